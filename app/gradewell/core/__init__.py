@@ -1,0 +1,1 @@
+"""Rubrics, verdicts and errors. No I/O."""

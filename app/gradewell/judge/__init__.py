@@ -1,0 +1,1 @@
+"""Prompts, providers, verdict reading and the embedded runtime."""
