@@ -1,0 +1,73 @@
+"""What comes of asking a judge: answers, failures, warnings, and the outcome of them all."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from gradewell.core.rubrics import Number
+from gradewell.core.verdicts import Verdict
+
+Method = Literal["text", "logprobs", "distribution", "samples", "checklist", "weighted"]
+
+ITEM_FAILURES = frozenset({"context_exceeded", "judge_refused"})
+"""Failures that the item causes, so that asking again would not help."""
+
+
+class Notice(BaseModel, frozen=True):
+    """Something that changed, or that weakens a result."""
+
+    code: str
+    message: str
+
+
+class Failure(BaseModel, frozen=True):
+    """Why there is no verdict."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    verdict: Verdict
+    feedback: str | None
+    probabilities: dict[Verdict, float] | None = None
+    method: Method = "text"
+
+
+Draw = Answer | Failure
+
+
+class Part(BaseModel):
+    """One criterion, weighted part, order or sample of a grade."""
+
+    name: str
+    verdict: Number | str | None = None
+    feedback: str | None = None
+    weight: Number | None = Field(None, description="A criterion's points or a part's weight.")
+    normalized_score: float | None = None
+    confidence: float | None = None
+    error: Failure | None = None
+    parts: list["Part"] = Field(default_factory=list)
+
+
+class Outcome(BaseModel):
+    error: Failure | None = None
+    feedback: str | None = None
+    score: Number | None = None
+    scale: tuple[Number, Number] | None = None
+    normalized_score: float | None = Field(None, description="The score, put on 0–1.")
+    label: str | None = None
+    passed: bool | None = Field(None, description="Whether the score reaches `pass_score`.")
+    expected_score: float | None = Field(
+        None, description="The mean level, weighted by probability or over the samples."
+    )
+    confidence: float | None = Field(
+        None, description="The judge's probability for the verdict, or its share of the samples."
+    )
+    spread: float | None = Field(None, description="The standard deviation of the samples.")
+    method: Method | None = Field(None, description="How the verdict follows from the replies.")
+    winner: Literal["A", "B", "tie"] | None = None
+    consistent: bool | None = Field(None, description="Whether the two orders agreed.")
+    parts: list[Part] = Field(default_factory=list)

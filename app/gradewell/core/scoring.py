@@ -1,0 +1,221 @@
+"""The formulas that turn a judge's answers into an outcome. docs/grading.md states them."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from gradewell.core.outcomes import Answer, Draw, Failure, Outcome, Part
+from gradewell.core.rubrics import Composite, Number, Rubric, Section, Simple
+from gradewell.core.text import excerpt
+from gradewell.core.verdicts import Choices, Verdict
+
+ORDERS = ("AB", "BA")
+
+# A judge that always picks the first response does so with slightly different probabilities
+# in the two orders. That remainder must not pick a winner.
+_DECIDING_MARGIN = 0.02
+_SWAPPED: dict[Verdict, Verdict] = {"A": "B", "B": "A", "tie": "tie"}
+
+
+def absolute(rubric: Rubric, draws: Iterator[Sequence[Draw]]) -> Outcome:
+    """Takes from `draws` the samples of each simple part of `rubric`, in order."""
+    if isinstance(rubric, Composite):
+        outcome = _composite(rubric, [absolute(part.rubric, draws) for part in rubric.sections])
+    else:
+        outcome = _simple(rubric, next(draws))
+    outcome.scale = rubric.scale
+    if outcome.score is not None and rubric.scale is not None:
+        outcome.normalized_score = _normalized(outcome.score, rubric.scale)
+        if rubric.pass_score is not None:
+            outcome.passed = outcome.score >= rubric.pass_score
+    return outcome
+
+
+def relative(orders: Sequence[Sequence[Draw]]) -> Outcome:
+    """Takes the samples of each order, already in the caller's A and B."""
+    settled = [_settle(draws, _plurality) for draws in orders]
+    parts = [
+        _part(name, draw, _sample_parts(draws))
+        for name, draw, draws in zip(ORDERS, settled, orders, strict=False)
+    ]
+    answers = [draw for draw in settled if isinstance(draw, Answer)]
+    if len(answers) < len(settled):
+        return Outcome(error=_first_failure(settled), parts=parts)
+    consistent = answers[0].verdict == answers[-1].verdict
+    averaged = _averaged(answers)
+    winner = answers[0].verdict if consistent else _decided(averaged)
+    return Outcome(
+        feedback=_pair_feedback(answers, winner),
+        winner=winner,
+        consistent=consistent if len(orders) > 1 else None,
+        confidence=averaged.get(winner) if averaged else None,
+        method=answers[0].method if averaged else "text",
+        parts=parts,
+    )
+
+
+def unswapped(answer: Answer, feedback: str | None) -> Answer:
+    """An answer from the second order, in the caller's A and B."""
+    odds = answer.probabilities
+    return replace(
+        answer,
+        verdict=_SWAPPED[answer.verdict],
+        feedback=feedback,
+        probabilities=odds and {_SWAPPED[verdict]: share for verdict, share in odds.items()},
+    )
+
+
+def from_distribution(odds: dict[Verdict, float], choices: Choices) -> Verdict:
+    """The level nearest the mean (a half goes down), or else the likeliest verdict."""
+    if choices.kind == "scale":
+        return math.ceil(math.fsum(int(level) * share for level, share in odds.items()) - 0.5)
+    return max(odds, key=odds.__getitem__)
+
+
+def _simple(rubric: Simple, draws: Sequence[Draw]) -> Outcome:
+    def lower_median(verdicts: list[Verdict]) -> Verdict:
+        if rubric.scale is None:
+            return max(rubric.choices.options, key=verdicts.count)
+        ranked = sorted(verdicts, key=lambda verdict: rubric.score(verdict) or 0)
+        middle = rubric.score(ranked[(len(ranked) - 1) // 2])
+        return statistics.mode(v for v in verdicts if rubric.score(v) == middle)
+
+    answer = _settle(draws, lower_median)
+    if isinstance(answer, Failure):
+        return Outcome(error=answer, parts=_sample_parts(draws))
+    outcome = Outcome(
+        feedback=answer.feedback,
+        score=rubric.score(answer.verdict),
+        label=answer.verdict if rubric.kind == "labels" else None,
+        confidence=_confidence(answer),
+        method=answer.method,
+        parts=_sample_parts(draws),
+    )
+    if answer.probabilities and outcome.score is not None:
+        weighted = (share * (rubric.score(v) or 0) for v, share in answer.probabilities.items())
+        outcome.expected_score = _tidy(math.fsum(weighted))
+        scores = [rubric.score(draw.verdict) or 0 for draw in draws if isinstance(draw, Answer)]
+        outcome.spread = statistics.stdev(scores) if len(scores) > 1 else None
+    return outcome
+
+
+def _settle(draws: Sequence[Draw], pick: Callable[[list[Verdict]], Verdict]) -> Draw:
+    """One answer for the samples of one question, unless half or more of them failed."""
+    if len(draws) == 1:
+        return draws[0]
+    answers = [draw for draw in draws if isinstance(draw, Answer)]
+    if len(answers) * 2 <= len(draws):
+        return _first_failure(draws)
+    verdicts = [answer.verdict for answer in answers]
+    verdict = pick(verdicts)
+    speaker = next((answer for answer in answers if answer.verdict == verdict), answers[0])
+    shares = {given: count / len(verdicts) for given, count in Counter(verdicts).items()}
+    return Answer(verdict, speaker.feedback, shares, "samples")
+
+
+def _plurality(verdicts: list[Verdict]) -> Verdict:
+    leaders = statistics.multimode(verdicts)
+    return leaders[0] if len(leaders) == 1 else "tie"
+
+
+def _composite(rubric: Composite, outcomes: list[Outcome]) -> Outcome:
+    paired = list(zip(rubric.sections, outcomes, strict=True))
+    parts = [_section_part(section, outcome) for section, outcome in paired]
+    for section, outcome in paired:
+        if outcome.error:
+            message = f"{excerpt(section.name)}: {outcome.error.message}"
+            return Outcome(error=Failure(code=outcome.error.code, message=message), parts=parts)
+
+    def total(scores: list[Number | None]) -> float | None:
+        earned = []
+        for (section, outcome), score in zip(paired, scores, strict=True):
+            if score is None or outcome.scale is None:
+                return None
+            earned.append(section.weight * _normalized(score, outcome.scale))
+        possible = math.fsum(section.weight for section in rubric.sections if section.weight > 0)
+        return _tidy(max(0.0, math.fsum(earned) / possible))
+
+    notes = [f"{part.name} ({part.verdict}): {part.feedback}" for part in parts if part.feedback]
+    return Outcome(
+        feedback="\n\n".join(notes) or None,
+        score=total([outcome.score for outcome in outcomes]),
+        expected_score=total([outcome.expected_score for outcome in outcomes]),
+        method=rubric.kind,
+        parts=parts,
+    )
+
+
+def _averaged(answers: list[Answer]) -> dict[Verdict, float] | None:
+    known = [answer.probabilities for answer in answers if answer.probabilities]
+    if len(known) < len(answers):
+        return None
+    return {v: _tidy(statistics.fmean(odds.get(v, 0) for odds in known)) for v in _SWAPPED}
+
+
+def _decided(averaged: dict[Verdict, float] | None) -> Verdict:
+    if averaged is None:
+        return "tie"
+    best, second, _ = sorted(averaged, key=averaged.__getitem__, reverse=True)
+    return best if averaged[best] - averaged[second] >= _DECIDING_MARGIN else "tie"
+
+
+def _pair_feedback(answers: list[Answer], winner: Verdict) -> str | None:
+    for answer in answers:
+        if answer.verdict == winner and answer.feedback:
+            return answer.feedback
+    views = [
+        f"With {order[0]} shown first: {answer.feedback}"
+        for order, answer in zip(ORDERS, answers, strict=False)
+        if answer.feedback
+    ]
+    return "\n\n".join(views) or None
+
+
+def _part(name: str, draw: Draw, parts: list[Part]) -> Part:
+    if isinstance(draw, Failure):
+        return Part(name=name, error=draw, parts=parts)
+    return Part(
+        name=name,
+        verdict=draw.verdict,
+        feedback=draw.feedback,
+        confidence=_confidence(draw),
+        parts=parts,
+    )
+
+
+def _sample_parts(draws: Sequence[Draw]) -> list[Part]:
+    if len(draws) == 1:
+        return []
+    return [_part(f"sample {number}", draw, []) for number, draw in enumerate(draws, 1)]
+
+
+def _section_part(section: Section, outcome: Outcome) -> Part:
+    return Part(
+        name=section.name,
+        verdict=outcome.label or outcome.score,
+        feedback=outcome.feedback,
+        weight=section.weight,
+        normalized_score=outcome.normalized_score,
+        confidence=outcome.confidence,
+        error=outcome.error,
+        parts=outcome.parts,
+    )
+
+
+def _first_failure(draws: Sequence[Draw]) -> Failure:
+    return next(draw for draw in draws if isinstance(draw, Failure))
+
+
+def _confidence(answer: Answer) -> float | None:
+    return _tidy(answer.probabilities.get(answer.verdict, 0)) if answer.probabilities else None
+
+
+def _normalized(score: Number, scale: tuple[Number, Number]) -> float:
+    return (score - scale[0]) / (scale[1] - scale[0])
+
+
+def _tidy(number: float) -> float:
+    """Drops binary rounding noise, which would make 0.7 miss a `pass_score` of 0.7."""
+    return round(float(number), 12)

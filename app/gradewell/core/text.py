@@ -1,0 +1,73 @@
+"""Users' values as text that every database can hold."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from gradewell.core import limits
+from gradewell.core.errors import Invalid, LimitExceeded
+
+# PostgreSQL refuses NUL, and half a surrogate pair cannot be written as UTF-8 at all.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SCALARS = (bool, int, type(None))
+
+
+def storable(text: str) -> str:
+    """`text` with U+FFFD for each character that cannot be stored; the same object if none."""
+    if text.isascii() and "\x00" not in text:
+        return text
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def checked(value: Any, field: str, depth: int = 0) -> Any:
+    """A copy of a JSON value, within the limits and with all its text `storable`."""
+    if isinstance(value, str):
+        check_length(len(value), field)
+        return storable(value)
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, float):
+        if value - value != 0:
+            raise Invalid(f"{field} holds {value}, which is not a finite number.", field=field)
+        return value
+    if depth >= limits.NESTING:
+        raise too_deep(field)
+    if isinstance(value, dict):
+        return {
+            checked(str(key), field): checked(inner, field, depth + 1)
+            for key, inner in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [checked(inner, field, depth + 1) for inner in value]
+    raise Invalid(f"{field} holds a {type(value).__name__}, which is not JSON.", field=field)
+
+
+def check_length(length: int, field: str) -> None:
+    if length > limits.FIELD_CHARS:
+        raise LimitExceeded(
+            f"{field} holds {length:,} characters; the limit is {limits.FIELD_CHARS:,}.",
+            field=field,
+        )
+
+
+def too_deep(field: str | None = None) -> LimitExceeded:
+    return LimitExceeded(
+        f"{field or 'The body'} passes the nesting limit of {limits.NESTING} levels.", field=field
+    )
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def excerpt(text: str, length: int = 80) -> str:
+    """The start of `text`, fit for a message."""
+    return storable(text if len(text) <= length else text[:length] + "…")
+
+
+def digest(value: Any, *, sort_keys: bool = False) -> str:
+    """A stable 128-bit hash of a JSON value."""
+    encoded = json.dumps(value, separators=(",", ":"), sort_keys=sort_keys)
+    return hashlib.sha256(encoded.encode()).hexdigest()[:32]

@@ -1,0 +1,93 @@
+"""What all requests and lists share."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from gradewell.core import limits
+from gradewell.core.errors import Invalid, LimitExceeded
+from gradewell.core.names import NAME_PATTERN, NAME_RULE
+from gradewell.core.text import checked, excerpt
+
+T = TypeVar("T")
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+ShortText = Annotated[str, Field(max_length=limits.NAME_CHARS)]
+Note = Annotated[str, Field(max_length=2000)]
+
+_OVER_A_LIMIT = {"less_than_equal": "le", "string_too_long": "max_length", "too_long": "max_length"}
+
+
+class Input(BaseModel):
+    """Refuses unknown fields, takes null for "not given", and holds only storable text."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _prepare(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {
+            excerpt(str(key)): cls._prepare_field(excerpt(str(key)), value)
+            for key, value in data.items()
+            if value is not None or key not in cls.model_fields
+        }
+
+    @classmethod
+    def _prepare_field(cls, field: str, value: Any) -> Any:
+        if not isinstance(value, BaseModel) and checked(value, field) != value:
+            raise Invalid(
+                f"{field} holds NUL or half a surrogate pair, which cannot be stored.",
+                code="unstorable_text",
+                field=field,
+            )
+        return value
+
+
+class Page(BaseModel, Generic[T]):
+    data: list[T]
+    next_cursor: str | None = Field(None, description="Pass as `cursor`; null on the last page.")
+
+
+def suggestion(word: str, known: Any) -> str:
+    """A closing " Did you mean …?", or nothing."""
+    close = get_close_matches(excerpt(word).lower(), list(known), n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def explain(error: Mapping[str, Any]) -> Invalid:
+    """One of pydantic's errors, in plain words."""
+    # Square brackets mark a member of a union, which is not part of the field's path.
+    field = ".".join(str(step) for step in error["loc"] if not str(step).startswith("["))
+    kind, subject = error["type"], field or "The input"
+    if kind in _OVER_A_LIMIT:
+        limit = error["ctx"][_OVER_A_LIMIT[kind]]
+        unit = {"string_too_long": " characters", "too_long": " entries"}.get(kind, "")
+        return LimitExceeded(f"{subject} is over the limit of {limit:,g}{unit}.", field=field)
+    if kind == "missing":
+        message = f"{subject} is required."
+    elif kind == "extra_forbidden":
+        message = f"{subject} is not a known field."
+    elif kind in ("model_type", "model_attributes_type", "dict_type"):
+        message = f"{subject} must be an object of keys and values."
+    elif kind == "string_pattern_mismatch" and error["ctx"]["pattern"] == NAME_PATTERN:
+        message = f"{subject} is not a name. {NAME_RULE}"
+    else:
+        message = f"{subject}: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
+    return Invalid(message, field=field or None)
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validated(model: type[M], data: Any) -> M:
+    """`data` as `model`, or an `Invalid` for its first fault."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the better clue.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise explain(faults[0]) from None

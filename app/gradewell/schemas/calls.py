@@ -1,0 +1,55 @@
+"""Calls: the requests to a judge that stand behind a grade."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+from gradewell.core.outcomes import Failure, Notice
+from gradewell.core.verdicts import Verdict
+
+Purpose = Literal["grade", "verdict", "second_ask", "more_room"]
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+class Call(BaseModel):
+    """One request to a judge."""
+
+    id: str
+    created_at: datetime
+    part: str | None = Field(description="The criterion, weighted part or order (AB, BA).")
+    sample: int
+    purpose: Purpose
+    judge: str
+    model: str
+    messages: list[Message]
+    params: dict[str, Any] = Field(description="The rest of the request, as it was sent.")
+    reply: str | None = None
+    reasoning: str | None = Field(None, description="Thinking that the provider sent apart.")
+    finish_reason: str | None = None
+    verdict: Verdict | None = Field(None, description="As the judge saw it: not swapped back.")
+    probabilities: dict[str, float] | None = None
+    error: Failure | None = None
+    warnings: list[Notice] = Field(default_factory=list)
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float = 0
+    cached: bool = Field(False, description="Reused from an earlier grade, at no cost.")
+
+
+class CallRecord(Call):
+    """A call as it is stored."""
+
+    grade_id: str = Field("", exclude=True)
+    cache_key: str | None = Field(None, exclude=True)
+    """Shared by the replies that one question took."""
+    reusable: bool = Field(False, exclude=True)
+    """Set on the reply that settled its question, which lets other grades reuse them all."""

@@ -1,0 +1,152 @@
+"""Items: what is graded."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    Field,
+    GetPydanticSchema,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import core_schema
+
+from gradewell.core import limits
+from gradewell.core.outcomes import Notice
+from gradewell.core.text import as_text, check_length, checked
+from gradewell.core.verdicts import Mode
+from gradewell.schemas.base import Input, ShortText
+
+
+def either(expected: str) -> GetPydanticSchema:
+    """Gives a union one error that says what is `expected`, not one for each member."""
+
+    def build(source: Any, handler: Any) -> Any:
+        return core_schema.custom_error_schema(
+            handler(source), "wrong_type", custom_error_message=f"must be {expected}"
+        )
+
+    return GetPydanticSchema(build)
+
+
+Content = Annotated[
+    str | bool | int | float | dict[str, Any] | list[Any],
+    either("text or another JSON value"),
+    Field(description="Text. Any other JSON value reaches the judge as JSON text."),
+]
+Instruction = Annotated[
+    str | Annotated[list[dict[str, Any]], Field(min_length=1)],
+    either("text, or a list of chat messages"),
+]
+Context = Annotated[str | list[Any], either("text, or a list of passages")]
+RubricForm = Annotated[
+    str | dict[str, Any],
+    either("a stored name, text or an object"),
+    Field(
+        description="A stored name (`helpfulness`, `helpfulness@3`), text, or an object with "
+        "`criteria` and `levels`, `labels`, `checklist`, `parts` or the Prometheus keys."
+    ),
+]
+ItemId = Annotated[
+    ShortText | int, either(f"a whole number, or text of up to {limits.NAME_CHARS} characters")
+]
+HumanScore = Annotated[
+    int | float | str | list[int | float | str], either("a score or a label, or a list of them")
+]
+Winner = Literal["A", "B", "tie"]
+HumanWinner = Annotated[Winner | list[Winner], either("A, B or tie, or a list of them")]
+
+
+class _Item(Input):
+    mode: ClassVar[Mode]
+
+    id: ItemId | None = Field(None, description="Your own id, returned as `item_id`.")
+    instruction: Instruction = Field(description="Text, or OpenAI-shaped chat messages.")
+    reference_answer: Content | None = None
+    context: Context | None = None
+    rubric: RubricForm | None = None
+    fields: dict[str, Any] = Field(default_factory=dict, description="Values for templates.")
+    metadata: dict[str, Any] = Field(
+        default_factory=dict,
+        max_length=limits.METADATA_KEYS,
+        description="Stored and filterable; never shown to a judge.",
+    )
+
+    _warnings: tuple[Notice, ...] = PrivateAttr(())
+
+    @classmethod
+    def _prepare_field(cls, field: str, value: Any) -> Any:
+        if field not in ITEM_FIELDS[cls.mode]:
+            return super()._prepare_field(field, value)
+        value = checked(value, field)
+        if isinstance(value, dict | list):
+            check_length(len(as_text(value)), field)
+        return value
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_replacements(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        item = handler(data)
+        if not isinstance(data, dict):
+            return item
+        changed = [
+            field
+            for field in ITEM_FIELDS[cls.mode]
+            if data.get(field) is not None and getattr(item, field) != data[field]
+        ]
+        if changed:
+            message = (
+                f"NUL or half a surrogate pair in {', '.join(changed)} cannot be stored, "
+                "and was replaced with U+FFFD."
+            )
+            item._warnings = (Notice(code="text_replaced", message=message),)
+        return item
+
+    @field_validator("instruction")
+    @classmethod
+    def _are_chat_messages(cls, instruction: Any) -> Any:
+        for index, message in enumerate(instruction if isinstance(instruction, list) else ()):
+            if not isinstance(message.get("role"), str):
+                raise ValueError(f"message {index} has no role")
+            content = message.get("content")
+            for part in content if isinstance(content, list) else ():
+                kind = part.get("type") if isinstance(part, dict) else None
+                if kind in ("image_url", "input_image", "input_audio", "file"):
+                    raise ValueError(f"message {index} holds {kind}; only text can be graded")
+        return instruction
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        return self._warnings
+
+    def values(self) -> dict[str, Any]:
+        """The item's own fields, without any options that came beside them."""
+        given = self.model_fields_set
+        return {field: getattr(self, field) for field in ITEM_FIELDS[self.mode] if field in given}
+
+
+class AbsoluteItem(_Item):
+    mode: ClassVar[Mode] = "absolute"
+
+    response: Content
+    system: ShortText | None = Field(None, description="Who wrote the response.")
+    human_score: HumanScore | None = None
+
+
+class RelativeItem(_Item):
+    mode: ClassVar[Mode] = "relative"
+
+    response_a: Content
+    response_b: Content
+    system_a: ShortText | None = None
+    system_b: ShortText | None = None
+    human_winner: HumanWinner | None = None
+
+
+Item = AbsoluteItem | RelativeItem
+
+ITEM_FIELDS: dict[Mode, tuple[str, ...]] = {
+    "absolute": tuple(AbsoluteItem.model_fields),
+    "relative": tuple(RelativeItem.model_fields),
+}

@@ -1,0 +1,26 @@
+"""Judges, as callers see them."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from gradewell.schemas.base import Input
+
+
+class Price(Input):
+    """Dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0)
+
+
+class JudgeInfo(BaseModel):
+    name: str
+    model: str | None = Field(description="Null while the embedded judge is starting.")
+    embedded: bool
+    trial: bool = Field(description="A model that is only good for trying the product.")
+    context_tokens: int | None
+    priced: bool = Field(description="Whether its calls get a cost.")
+    params: dict[str, Any]
+    refused_params: list[str] = Field(description="What it has refused since start-up.")

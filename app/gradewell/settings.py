@@ -1,0 +1,219 @@
+"""Settings, from the environment and the configuration file."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from gradewell.core import limits
+from gradewell.core.errors import ConfigError, Invalid
+from gradewell.core.yaml_text import parse_yaml
+from gradewell.schemas.base import Input, Name, suggestion, validated
+from gradewell.schemas.judges import Price
+from gradewell.schemas.options import Params
+
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_MODEL = "gpt-6-luna"
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel holds prompts/, rubrics/ and migrations/ inside the package; a checkout, at its top.
+SHIPPED = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parents[1]
+
+
+class JudgeConfig(Input):
+    model: str | None = Field(None, min_length=1)
+    url: str | None = None
+    key_env: str | None = Field(None, min_length=1)
+    api_version: str | None = None
+    embedded: bool = False
+    context_tokens: int | None = Field(None, ge=256)
+    price: Price | None = None
+    params: Params = Field(default_factory=Params)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    timeout_seconds: float | None = Field(None, gt=0, le=limits.TIMEOUT_SECONDS)
+    max_attempts: int = Field(4, ge=1, le=20)
+    max_concurrency: int | None = Field(None, ge=1, le=1000)
+    logprobs: bool = True
+    prefill: bool | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_base_url(cls, url: str) -> str:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("write a full address, such as http://localhost:11434/v1")
+        if parts.query or parts.username:
+            raise ValueError("leave out the query and any password; use api_version and key_env")
+        return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.embedded and (self.url or self.key_env or self.api_version):
+            raise ValueError("an embedded judge takes no url, key_env or api_version")
+        if not self.embedded and not self.model:
+            raise ValueError("add model, the name that the provider knows it by")
+        if self.api_version and not self.url:
+            raise ValueError("api_version is for Azure; add url, the resource's endpoint")
+        if reserved := self.extra_body.keys() & {"model", "messages", "stream", "n"}:
+            raise ValueError(f"remove {min(reserved)} from extra_body; Gradewell sets it")
+        return self
+
+
+class _File(Input):
+    judges: dict[Name, JudgeConfig] = Field(default_factory=dict)
+    rubric_folders: list[str] = Field(default_factory=list)
+    template_folders: list[str] = Field(default_factory=list)
+
+
+class _Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="GRADEWELL_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("gradewell"))
+    database_url: str | None = None
+    config: Path | None = None
+    judge_url: str | None = None
+    judge_model: str | None = None
+    judge_key: str | None = None
+    embedded_model: str | None = None
+
+
+@dataclass(frozen=True)
+class JudgeSettings:
+    config: JudgeConfig
+    source: str
+    """Where it was defined, for messages."""
+    key: SecretStr | None = None
+
+    @property
+    def url(self) -> str:
+        return self.config.url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    database_url: str = field(repr=False)
+    judges: dict[str, JudgeSettings]
+    rubric_folders: tuple[Path, ...] = ()
+    template_folders: tuple[Path, ...] = ()
+
+
+def load_settings() -> Settings:
+    environment = _Environment()
+    path = (environment.config or Path("gradewell.yaml")).expanduser()
+    if environment.config and not path.exists():
+        raise ConfigError(f"GRADEWELL_CONFIG names {path}, which does not exist. Correct it.")
+    file = _read_file(path) if path.exists() else _File()
+
+    configs = dict(file.judges)
+    default = _default_from_environment(environment)
+    if default:
+        configs.pop("default", None)
+    judges = {name: _with_key(config, path, name) for name, config in configs.items()}
+    judges = {"default": default or judges.get("default") or _fallback(environment), **judges}
+
+    home = environment.home.expanduser().absolute()
+    return Settings(
+        home=home,
+        database_url=environment.database_url or f"sqlite:///{home / 'gradewell.db'}",
+        judges=judges,
+        rubric_folders=_folders(file.rubric_folders, path, "rubric_folders"),
+        template_folders=_folders(file.template_folders, path, "template_folders"),
+    )
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return parse_yaml(path.read_bytes())
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
+    except Invalid as error:
+        raise ConfigError(f"{path}: {error.message}") from None
+
+
+def _read_file(path: Path) -> _File:
+    try:
+        return validated(_File, read_yaml(path) or {})
+    except Invalid as error:
+        raise ConfigError(f"{path}: {error.message}{_known_keys(error)}") from None
+
+
+def _known_keys(error: Invalid) -> str:
+    if not error.message.endswith("not a known field."):
+        return ""
+    *parents, key = (error.field or "").split(".")
+    if key in ("key", "api_key"):
+        return " Put the key in an environment variable, and name that in key_env."
+    inner: dict[str, type[Input]] = {"params": Params, "price": Price}
+    model = inner[parents[2]] if len(parents) > 2 else JudgeConfig if parents else _File
+    return suggestion(key, model.model_fields) or f" Use: {', '.join(model.model_fields)}."
+
+
+def _with_key(config: JudgeConfig, path: Path, name: str) -> JudgeSettings:
+    # OPENAI_API_KEY is only ever implied for OpenAI, so that it cannot leak to another URL.
+    variable = config.key_env or (None if config.url or config.embedded else "OPENAI_API_KEY")
+    if variable is None:
+        return JudgeSettings(config, str(path))
+    if not variable.isidentifier():
+        raise ConfigError(
+            f"{path}: judges.{name}.key_env must be the name of an environment variable, "
+            "not the key itself."
+        )
+    key = _secret(os.environ.get(variable), variable)
+    if key is None:
+        raise ConfigError(
+            f"{path}: judges.{name}.key_env: the environment variable {variable} is not set. "
+            "Set it to the provider's key, or give the judge a url that needs none."
+        )
+    return JudgeSettings(config, str(path), key)
+
+
+def _default_from_environment(environment: _Environment) -> JudgeSettings | None:
+    url, model = environment.judge_url, environment.judge_model
+    key = _secret(environment.judge_key, "GRADEWELL_JUDGE_KEY")
+    if not (url or model or key):
+        return None
+    if not model:
+        given = "GRADEWELL_JUDGE_URL" if url else "GRADEWELL_JUDGE_KEY"
+        raise ConfigError(f"{given} is set, so set GRADEWELL_JUDGE_MODEL to the model's name.")
+    if not url and not (key := key or _openai_key()):
+        raise ConfigError(
+            "GRADEWELL_JUDGE_MODEL is set, so set GRADEWELL_JUDGE_URL to the provider's address, "
+            "or OPENAI_API_KEY to use OpenAI."
+        )
+    try:
+        config = validated(JudgeConfig, {"url": url, "model": model})
+    except Invalid as error:
+        raise ConfigError(f"GRADEWELL_JUDGE_URL: {error.message.removeprefix('url: ')}") from None
+    return JudgeSettings(config, "GRADEWELL_JUDGE_URL, _MODEL and _KEY", key)
+
+
+def _fallback(environment: _Environment) -> JudgeSettings:
+    if key := _openai_key():
+        return JudgeSettings(JudgeConfig(model=OPENAI_MODEL), "OPENAI_API_KEY", key)
+    config = JudgeConfig(embedded=True, model=environment.embedded_model)
+    return JudgeSettings(config, "no key and no configuration")
+
+
+def _openai_key() -> SecretStr | None:
+    return _secret(os.environ.get("OPENAI_API_KEY"), "OPENAI_API_KEY")
+
+
+def _secret(value: str | None, variable: str) -> SecretStr | None:
+    key = (value or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"{variable} holds characters that no key has. Copy the key again.")
+    return SecretStr(key) if key else None
+
+
+def _folders(names: list[str], path: Path, key: str) -> tuple[Path, ...]:
+    folders = tuple(path.absolute().parent / Path(name).expanduser() for name in names)
+    for folder in folders:
+        if not folder.is_dir():
+            raise ConfigError(f"{path}: {key}: {folder} is not a folder. Create it or remove it.")
+    return folders
