@@ -122,6 +122,8 @@ def whole_numbers(budget: Budget, *bounds: int) -> list[int]:
     # The loop over a range pays for its steps; only one that no loop could finish is stopped here.
     if len(numbers) > limits.TEMPLATE_STEPS:
         budget.step(len(numbers))
+    # Large numbers take more memory than other items of a list.
+    budget.spend(len(numbers) * (max(map(abs, bounds)).bit_length() // 8))
     return list(numbers)
 
 

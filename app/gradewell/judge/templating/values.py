@@ -20,6 +20,7 @@ CONTAINERS = (list, tuple, dict)
 _TOO_LARGE = 10**NUMBER_DIGITS
 _LONGEST_ESCAPE = len(r"\u0000")
 _LONGEST_FLOAT = 24
+_BITS_PER_WORD = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,8 +112,11 @@ def weigh(budget: Budget, value: Any, indent: int = 0, depth: int = 1) -> int:
         for item in (*value, *value.values()) if isinstance(value, dict) else value:
             size += weigh(budget, item, indent, depth + 1)
             budget.expect(size)
+    elif isinstance(value, int):
+        # Printing a huge number takes quadratic time, so this charges for the square.
+        size = ITEM_CHARS + value.bit_length() ** 2 // _BITS_PER_WORD
     else:
-        size = value.bit_length() // 3 + ITEM_CHARS if isinstance(value, int) else _LONGEST_FLOAT
+        size = _LONGEST_FLOAT
     budget.expect(size)
     return size
 
