@@ -187,7 +187,7 @@ def test_a_damaged_file_is_reported_with_the_log(either_program, runtime_for, tm
     damaged = tmp_path / "damaged.gguf"
     damaged.write_text("<html>Please sign in</html>")
     runtime = runtime_for(damaged)
-    with pytest.raises(ConfigError, match=r"(?s)could not load .*damaged\.gguf.*server\.log.*fail"):
+    with pytest.raises(ConfigError, match=r"(?s)could not load .*damaged\.gguf.*\.log.*ended"):
         runtime.start()
     assert not runtime.alive
 

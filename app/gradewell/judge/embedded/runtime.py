@@ -130,7 +130,7 @@ class Runtime:
             if _comes_up(server, key_file.read_text(), stopped):
                 return server
             # Another process can take the port between our choosing it and the server binding it.
-            if "couldn't bind" not in server.log_tail():
+            if not server.lost_its_port():
                 break
         raise _load_failure(server, path)
 

@@ -22,9 +22,13 @@ MAX_LOG_BYTES = 10_000_000
 @dataclass(frozen=True)
 class Server:
     process: subprocess.Popen[bytes]
-    origin: str
+    port: int
     log: Path
     log_start: int
+
+    @property
+    def origin(self) -> str:
+        return f"http://{HOST}:{self.port}"
 
     @property
     def running(self) -> bool:
@@ -43,6 +47,16 @@ class Server:
         except httpx2.HTTPError:
             return False
         return response.status_code == 200
+
+    def lost_its_port(self) -> bool:
+        """Asks the system, since a llama-server that exits at once may not have written its log."""
+        if self.running:
+            return False
+        try:
+            socket.create_server((HOST, self.port)).close()
+        except OSError:
+            return True
+        return False
 
     def log_tail(self, lines: int = 12) -> str:
         with self.log.open("rb") as file:
@@ -109,7 +123,7 @@ def spawn(
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-    return Server(process, f"http://{HOST}:{port}", log, log_start)
+    return Server(process, port, log, log_start)
 
 
 def _script(name: str) -> list[str]:
