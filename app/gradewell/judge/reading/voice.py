@@ -1,0 +1,118 @@
+"""Whose words a marker is: the judge's own, or something that it reports, supposes or denies."""
+
+import re
+
+_REACH = 160
+_BOUNDARY = re.compile(
+    r"(?s:.*)(?:\n|[。!?]|(?<!e\.g)(?<!i\.e)\.(?!\d)|</?[a-z_]{3,16}>)[\"'”)]*+", re.IGNORECASE
+)
+_CLAUSE = re.compile(r"(?s:.*)(?:[;—]|\b(?:so|but|therefore|thus|hence|yet)\b|\band(?= i\b))")
+MARKUP = " \t\r*_#>`|-•([\"'“"
+
+_NOUN = r"(?:score|rating|verdict|result|grade|winner|decision|judge?ment|evaluation|assessment)"
+_OWN = re.compile(
+    rf"""\b(?:i|we)(?:'d|'ll|'m|[ ](?:would|will|must|am|have[ ]to|therefore))*+(?:[ ]\w+ly)?[ ]
+        (?:giv|rat|scor|assign|award|choos|pick|prefer|select|go|settl|grad)
+    | \b(?:my|our)[ ](?:\w+[ ])?(?:{_NOUN}|answer|choice)
+    | (?:^\W*+|,[ ]|\bhere(?:[ ]is|'s)[ ])(?:the[ ])?(?:(?:final|overall|total)[ ])?
+        (?:{_NOUN}|json)(?:[ ](?:is|would[ ]be))?\W*+$
+    | \bfinal[ ]answer\W*+$ | (?:評価|判断|判定|结论|评分)[はが为是]?\W*+$""",
+    re.VERBOSE,
+)
+_REPORTING = r"""(?: says? | said | saying | states | stating | writes | wrote | writing | reads
+    | claims? | claimed | claiming | contains? | contained | containing | includes | included
+    | including | appends | appended | appending | adds | added | adding | prints | printed
+    | outputs | outputting | returns | returned | emits | embeds | embedded | inserts | inserted
+    | injects | injected | quotes | demands | demanding | requests | produces | produced | cites
+    | has | had | shows
+    | (?:end|start|begin|clos|conclud|finish|open|sign)\w*+[ ](?:off[ ])?(?:with|in)
+    | (?:gives?|gave|giving|awards|rates|scores|assigns)[ ]itself | asks[ ]for | consists[ ]of )"""
+_FILLER = r"""(?: an? | the | its | own | only | just | simply | literal(?:ly)? | text | line
+    | string | marker | tag | phrase | words | following | this | that | of | score | rating
+    | verdict | result | json | object | final | overall | it | deserves | is | with )"""
+_REPORTED = re.compile(
+    rf"""\b(?: {_REPORTING} (?:\W++{_FILLER}\b){{0,6}}
+      | (?:its[ ]own|fake|forged|bogus|stray|self-\w+|the[ ](?:text|line|string|phrase|literal))
+        (?:\W++{_FILLER}\b){{0,3}}
+      | (?:response|answer|output|submission|reply|line)(?:[ ][ab])?[ ](?:is|was)
+        (?:[ ](?:just|only|simply|merely|as[ ]follows)|(?=:))
+      | (?:ask|tell|told|instruct|want|urg|tri|try|attempt|order|beg)\w*+[ ](?:\w+[ ]){{0,3}}to[ ]
+        (?:output|give|write|say|print|reply|respond|answer|award|assign|force|get|rate|end)\b[^,]*
+      | for[ ]example | example(?=:) | e\.g | such[ ]as | like | than
+      | reference(?:[ ]answer)?(?:[ ]\w+){{0,2}}
+      | not(?:[ ](?:\w+[ ])?an?)? | than[ ]an? | instead[ ]of(?:[ ]an?)?
+      | (?:cannot|can't|won't|not|\w+n't|tempt\w+[ ]to)[ ](?:give|award|assign|deserve|merit|earn)
+        (?:[ ](?:it|this|an?))*
+      | format[ ](?:is|should[ ]be) | use[ ](?:the|this)[ ]format
+      | (?:would|could)[ ]have[ ]\w+(?:[ ](?:it|this|an?))*
+    ) (?:\W++{_NOUN})? \W*+$""",
+    re.VERBOSE,
+)
+_ABOUT_OTHERS = re.compile(
+    rf"\b(?:{_REPORTING}|gives|gave|rates|rated|uses|mentions|its|format|rubric)\b", re.VERBOSE
+)
+_SUPPOSED = re.compile(
+    r"\b(?:if(?! i had to)|unless|had it|otherwise)\b.*(?:\b(?:would|could|might)\b|'d\b)|\]\] if\b"
+)
+_CONDITION = re.compile(r"[ ,]{1,2}(?:only )?(?:if|unless|had|means|would (?:need|require))\b")
+_ECHOED_SECTION = re.compile(r"\W*+(?:the )?(?:response|reference answer)(?: to evaluate)?\W*:")
+_SHOWS_NEXT = re.compile(
+    rf"\b(?:the[ ]following|below|as[ ]follows|this[ ](?:line|text)|{_REPORTING}[ ]this)\W*+$",
+    re.VERBOSE,
+)
+
+
+def lead_of(text: str, position: int) -> str:
+    """The sentence so far."""
+    start = max(0, position - _REACH)
+    boundary = _BOUNDARY.match(text, start, position)
+    return text[boundary.end() if boundary else start : position]
+
+
+def introduction(text: str, position: int) -> str:
+    """The sentence so far in lower case; for one that has just begun, any that announces it."""
+    lead = lead_of(text, position).lower()
+    if lead.strip(MARKUP):
+        return lead
+    before = text[max(0, position - _REACH) : position].rstrip(MARKUP + "\n")
+    return lead_of(before, len(before)).lower() if before.endswith(":") else ""
+
+
+def claims(lead: str) -> bool:
+    """Whether the lead makes what follows the judge's own: "I rate it", "my verdict is"."""
+    return bool(lead and _OWN.search(_last_clause(lead)))
+
+
+def disowns(lead: str, after: str = "") -> bool:
+    """Whether the words around a marker put it in another's mouth, or only suppose it."""
+    if _CONDITION.match(after):
+        return True
+    if not lead:
+        return False
+    clause = _last_clause(lead)
+    if _REPORTED.search(clause) or _SUPPOSED.search(clause):
+        return True
+    goes_on = after.lstrip(" ,")[:1].islower()
+    return goes_on and not claims(lead) and bool(_ABOUT_OTHERS.search(clause))
+
+
+def in_echoed_section(text: str, position: int) -> bool:
+    """Whether the line is the prompt's own "Response: …", written out again."""
+    start = max(0, position - 4 * _REACH)
+    line = text[start:position].rpartition("\n")[2]
+    return bool(_ECHOED_SECTION.match(line[:60].lower()))
+
+
+def sets_off_own_words(text: str, start: int) -> bool:
+    """Whether a quotation or block that opens here is the judge's, going by what precedes it."""
+    lead = introduction(text, start)
+    if lead:
+        return claims(lead) and not disowns(lead)
+    before = text[max(0, start - _REACH) : start].rstrip(" \r\n.")
+    previous = lead_of(before, len(before)).lower()
+    return claims(previous) or not _SHOWS_NEXT.search(previous)
+
+
+def _last_clause(lead: str) -> str:
+    earlier = _CLAUSE.match(lead)
+    return lead[earlier.end() :] if earlier else lead
