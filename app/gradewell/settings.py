@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import platformdirs
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -81,6 +81,14 @@ class _Environment(BaseSettings):
     judge_key: str | None = None
     embedded_model: str | None = None
 
+    @property
+    def folder(self) -> Path:
+        return self.home.expanduser().absolute()
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{quote(str(self.folder / 'gradewell.db'))}"
+
 
 @dataclass(frozen=True)
 class JudgeSettings:
@@ -92,6 +100,12 @@ class JudgeSettings:
     @property
     def url(self) -> str:
         return self.config.url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+
+    def __str__(self) -> str:
+        if self.config.embedded:
+            return f"the embedded judge, run on this machine ({self.source})"
+        place = "OpenAI" if self.url == OPENAI_URL else self.url
+        return f"{self.config.model} at {place} ({self.source})"
 
 
 @dataclass(frozen=True)
@@ -117,14 +131,18 @@ def load_settings() -> Settings:
     judges = {name: _with_key(config, path, name) for name, config in configs.items()}
     judges = {"default": default or judges.get("default") or _fallback(environment), **judges}
 
-    home = environment.home.expanduser().absolute()
     return Settings(
-        home=home,
-        database_url=environment.database_url or f"sqlite:///{home / 'gradewell.db'}",
+        home=environment.folder,
+        database_url=environment.database,
         judges=judges,
         rubric_folders=_folders(file.rubric_folders, path, "rubric_folders"),
         template_folders=_folders(file.template_folders, path, "template_folders"),
     )
+
+
+def database_url() -> str:
+    """For work that needs no judge, and so should not need a judge's key."""
+    return _Environment().database
 
 
 def read_yaml(path: Path) -> Any:

@@ -1,6 +1,7 @@
 """What all requests and lists share."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -33,7 +34,7 @@ class Input(BaseModel):
         return {
             excerpt(str(key)): cls._prepare_field(excerpt(str(key)), value)
             for key, value in data.items()
-            if value is not None or key not in cls.model_fields
+            if value is not None
         }
 
     @classmethod
@@ -52,7 +53,24 @@ class Page(BaseModel, Generic[T]):
     next_cursor: str | None = Field(None, description="Pass as `cursor`; null on the last page.")
 
 
-def suggestion(word: str, known: Any) -> str:
+class Paging(BaseModel):
+    limit: int = Field(50, ge=1, le=limits.PAGE_SIZE)
+    cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
+
+    def after(self, pattern: str) -> str | None:
+        """The cursor, checked against the shape that this list gives them."""
+        if self.cursor and not re.fullmatch(pattern, self.cursor):
+            raise Invalid("cursor is not one that this list gave.", field="cursor")
+        return self.cursor or None
+
+    def page(self, entries: list[T], cursor_of: Callable[[T], str]) -> Page[T]:
+        """A page of `entries`, which were fetched with one to spare."""
+        data = entries[: self.limit]
+        more = len(entries) > self.limit
+        return Page(data=data, next_cursor=cursor_of(data[-1]) if more else None)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
     """A closing " Did you mean …?", or nothing."""
     close = get_close_matches(excerpt(word).lower(), list(known), n=1)
     return f" Did you mean {close[0]}?" if close else ""
@@ -66,7 +84,7 @@ def explain(error: Mapping[str, Any]) -> Invalid:
     if kind in _OVER_A_LIMIT:
         limit = error["ctx"][_OVER_A_LIMIT[kind]]
         unit = {"string_too_long": " characters", "too_long": " entries"}.get(kind, "")
-        return LimitExceeded(f"{subject} is over the limit of {limit:,g}{unit}.", field=field)
+        return LimitExceeded(f"{subject} is over the limit of {limit:,.0f}{unit}.", field=field)
     if kind == "missing":
         message = f"{subject} is required."
     elif kind == "extra_forbidden":

@@ -1,14 +1,16 @@
 """Grades, and requests for them."""
 
-from datetime import datetime
-from typing import Any, Literal
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from gradewell.core.errors import Invalid
 from gradewell.core.outcomes import Notice, Outcome
 from gradewell.core.rubrics import Definition
+from gradewell.core.text import excerpt
 from gradewell.core.verdicts import Mode
-from gradewell.schemas.calls import Message
+from gradewell.schemas.base import Paging
 from gradewell.schemas.items import AbsoluteItem, RelativeItem
 from gradewell.schemas.options import InlineTemplate, Options
 
@@ -69,6 +71,16 @@ class Usage(BaseModel):
     cost_usd: float | None = Field(0, description="Null where the price or a count is unknown.")
 
 
+class Result(Outcome):
+    metrics: dict[str, Any] = Field(default_factory=dict)
+    rubric: Pin | None = None
+    template: Pin | None = None
+    judge: JudgeUsed | None = None
+    cached: bool = Field(False, description="Whether every reply was reused.")
+    usage: Usage = Field(default_factory=Usage)
+    warnings: list[Notice] = Field(default_factory=list)
+
+
 class _GradeHead(BaseModel):
     id: str
     item_id: str | int | None = None
@@ -78,7 +90,7 @@ class _GradeHead(BaseModel):
     status: GradeStatus
 
 
-class Grade(Outcome, _GradeHead):
+class Grade(Result, _GradeHead):
     """The stored outcome for one item: feedback and a verdict, or a typed failure."""
 
     instruction: Any = None
@@ -95,38 +107,21 @@ class Grade(Outcome, _GradeHead):
     human_score: Any = None
     human_winner: Any = None
 
-    metrics: dict[str, Any] = Field(default_factory=dict)
-    rubric: Pin | None = None
-    template: Pin | None = None
-    judge: JudgeUsed | None = None
-    cached: bool = Field(False, description="Whether every reply was reused.")
-    usage: Usage = Field(default_factory=Usage)
-    warnings: list[Notice] = Field(default_factory=list)
-
 
 class GradeSetup(BaseModel):
     """The rubric, template and options of a grade, whatever was edited since."""
 
     rubric: Definition
     template: InlineTemplate
-    judge: JudgeUsed
+    judge: JudgeUsed | None
     options: dict[str, Any]
 
 
-class Prompt(BaseModel):
-    part: str | None
-    messages: list[Message]
-
-
-class Preview(BaseModel):
-    messages: list[Message] = Field(description="The first prompt.")
-    prompts: list[Prompt] = Field(description="One for each criterion, weighted part or order.")
-    rubric: Pin
-    template: Pin
-    warnings: list[Notice]
-
-
 class GradeFilter(BaseModel):
+    """Any `metadata.<key>` is a filter too."""
+
+    model_config = ConfigDict(extra="allow")
+
     mode: Mode | None = None
     rubric: str | None = Field(None, description="A name, or `name@3` for one version.")
     judge: str | None = None
@@ -140,3 +135,29 @@ class GradeFilter(BaseModel):
     max_score: float | None = Field(None, allow_inf_nan=False)
     since: datetime | None = Field(None, description="Created at or after; UTC if no zone.")
     until: datetime | None = Field(None, description="Created before; UTC if no zone.")
+
+    @field_validator("since", "until")
+    @classmethod
+    def _in_utc(cls, moment: datetime) -> datetime:
+        try:
+            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        except OverflowError:
+            raise ValueError("is outside the calendar") from None
+
+    @model_validator(mode="after")
+    def _has_no_unknown_filter(self) -> Self:
+        for name in self.model_extra or ():
+            if not name.startswith("metadata."):
+                known = ", ".join(type(self).model_fields)
+                message = f"{excerpt(name)} is not a filter. Use {known} or metadata.<key>."
+                raise Invalid(message, field=excerpt(name))
+        return self
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        extra = self.model_extra or {}
+        return {name.removeprefix("metadata."): str(value) for name, value in extra.items()}
+
+
+class GradeQuery(GradeFilter, Paging):
+    pass

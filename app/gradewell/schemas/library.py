@@ -13,6 +13,7 @@ from gradewell.schemas.items import RubricForm
 from gradewell.schemas.options import InlineTemplate
 
 Kind = Literal["rubric", "template"]
+Origin = Literal["shipped", "file", "user"]
 
 
 class Revision(Input):
@@ -52,7 +53,7 @@ class Version(BaseModel):
     published_version: int | None
     latest_version: int
     archived: bool
-    origin: Literal["shipped", "file", "user"]
+    origin: Origin
     author: str | None
     note: str | None
     created_at: datetime

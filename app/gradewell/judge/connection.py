@@ -1,0 +1,119 @@
+"""Reaching a judge: at its configured address, or by starting the embedded one."""
+
+import asyncio
+import logging
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+
+from gradewell.core.errors import ConfigError
+from gradewell.core.text import digest
+from gradewell.judge import prices
+from gradewell.judge.embedded import Endpoint, Runtime
+from gradewell.judge.failures import CallFailed
+from gradewell.judge.provider import Provider
+from gradewell.schemas.judges import Price
+from gradewell.settings import JudgeSettings
+
+EMBEDDED_CONTEXT = 8192
+
+log = logging.getLogger("gradewell")
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    provider: Provider
+    model: str
+    identity: str
+    """Changes with anything of the judge's own that could change a reply."""
+    pricing: prices.Pricing | None
+    trial: bool = False
+
+
+class Connector:
+    def __init__(self, settings: JudgeSettings, models: Path) -> None:
+        self._settings = settings
+        config = settings.config
+        context = config.context_tokens or EMBEDDED_CONTEXT
+        self._runtime = Runtime(config.model, models, context) if config.embedded else None
+        self._starting: asyncio.Task[Connection] | None = None
+        self.current: Connection | None = None
+
+    def start(self) -> "asyncio.Task[Connection]":
+        """Begins to connect, unless that is under way."""
+        if self._starting is None or self._starting.done():
+            self._starting = asyncio.create_task(self._connect())
+            self._starting.add_done_callback(_log_failure)
+        return self._starting
+
+    async def connect(self) -> Connection:
+        if self.current and (self._runtime is None or self._runtime.alive):
+            return self.current
+        try:
+            # Shielded, so that one caller's deadline does not end a download that others await.
+            return await asyncio.shield(self.start())
+        except ConfigError as error:
+            raise CallFailed("judge_not_started", error.message) from None
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+        if self._runtime:
+            await asyncio.to_thread(self._runtime.stop)
+        if self.current:
+            await self.current.provider.close()
+
+    async def _connect(self) -> Connection:
+        previous = self.current
+        self.current = await (self._embedded(self._runtime) if self._runtime else self._remote())
+        if previous:
+            await previous.provider.close()
+        return self.current
+
+    async def _remote(self) -> Connection:
+        config, url, key = self._settings.config, self._settings.url, self._settings.key
+        model = config.model or ""
+        if config.price:
+            pricing: prices.Pricing | None = prices.fixed(config.price)
+        else:
+            pricing = await asyncio.to_thread(prices.bundled, model, url)
+        provider = Provider(
+            url,
+            key.get_secret_value() if key else None,
+            api_version=config.api_version,
+            is_openai=config.url is None,
+        )
+        return Connection(provider, model, self._identity(url, model), pricing)
+
+    async def _embedded(self, runtime: Runtime) -> Connection:
+        started: Future[Endpoint] = Future()
+        started.set_running_or_notify_cancel()
+
+        def start() -> None:
+            try:
+                started.set_result(runtime.start())
+            except BaseException as error:
+                started.set_exception(error)
+
+        # A daemon, unlike the loop's own threads, lets Ctrl-C end the process in mid-download.
+        threading.Thread(target=start, daemon=True).start()
+        endpoint = await asyncio.wrap_future(started)
+        purpose = ", a small model for trying Gradewell" if endpoint.trial else ""
+        log.info("The embedded judge is ready: %s%s.", endpoint.model, purpose)
+        return Connection(
+            Provider(endpoint.url, endpoint.key),
+            endpoint.model,
+            self._identity(endpoint.fingerprint, endpoint.model),
+            prices.fixed(self._settings.config.price or Price(input=0, output=0)),
+            endpoint.trial,
+        )
+
+    def _identity(self, place: str, model: str) -> str:
+        config = self._settings.config
+        return digest([place, model, config.extra_body, config.logprobs, config.prefill])
+
+
+def _log_failure(task: "asyncio.Task[Connection]") -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.error("The judge could not start. %s", error)

@@ -1,0 +1,125 @@
+"""The calls of one question: replayed where they are stored, else sent and recorded."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+from gradewell.core.ids import new_id, now
+from gradewell.core.outcomes import Failure
+from gradewell.core.text import excerpt
+from gradewell.core.verdicts import ReplyFormat, Verdict
+from gradewell.judge.dialect import Request
+from gradewell.judge.judge import Attempt, Judge, Patience
+from gradewell.judge.prompts import Prompt
+from gradewell.judge.provider import Reply
+from gradewell.schemas.calls import CallRecord, Purpose
+
+Found = tuple[Verdict | None, dict[Verdict, float] | None]
+"""A verdict and its probabilities, as far as a reply holds them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One sample of one prompt."""
+
+    prompt: Prompt
+    sample: int
+    params: dict[str, Any]
+    feedback: bool
+    reply_format: ReplyFormat | None
+    key: str
+
+
+@dataclass(slots=True)
+class Ledger:
+    """The calls of one grade."""
+
+    grade_id: str
+    stored: Mapping[str, Sequence[CallRecord]] = field(default_factory=dict)
+    """Replies that need not be bought again, by question key."""
+    calls: list[CallRecord] = field(default_factory=list)
+
+    def add(self, call: CallRecord) -> None:
+        self.calls.append(call)
+
+
+class Exchange:
+    def __init__(
+        self, judge: Judge, question: Question, ledger: Ledger, patience: Patience
+    ) -> None:
+        self.judge = judge
+        self.question = question
+        self._ledger = ledger
+        self._patience = patience
+        self._stored = iter(ledger.stored.get(question.key, ()))
+        self._trusted = True
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        """A turn at the judge, which a question with stored replies need not wait for."""
+        if any(call.reusable for call in self._ledger.stored.get(self.question.key, ())):
+            return nullcontext()
+        return self.judge.turn(self._patience)
+
+    async def reply(
+        self, purpose: Purpose, request: Request, read: Callable[[Reply], Found]
+    ) -> CallRecord:
+        if stored := next(self._stored, None):
+            return self._reuse(stored)
+        attempt, reply = await self.judge.call(
+            request, self._patience, lambda failed: self._ledger.add(self._record(purpose, failed))
+        )
+        call = self._record(purpose, attempt)
+        call.cache_key = self.question.key
+        if reply.refusal or reply.finish_reason == "content_filter":
+            reason = excerpt(reply.refusal or "its content filter stopped the reply.", 500)
+            call.error = Failure(code="judge_refused", message=f"The judge declined: {reason}")
+        else:
+            call.verdict, odds = read(reply)
+            call.probabilities = {str(v): share for v, share in odds.items()} if odds else None
+        self._trusted &= all(warning.code != "prompt_truncated" for warning in call.warnings)
+        call.reusable = call.verdict is not None and self._trusted
+        self._ledger.add(call)
+        return call
+
+    def _reuse(self, stored: CallRecord) -> CallRecord:
+        # A copy keeps this grade explainable after the one that paid for the reply is deleted.
+        own = {
+            "id": new_id(),
+            "grade_id": self._ledger.grade_id,
+            "part": self.question.prompt.part,
+            "sample": self.question.sample,
+            "cache_key": None,
+            "reusable": False,
+            "cached": True,
+            "cost_usd": 0.0,
+        }
+        call = stored.model_copy(update=own)
+        self._ledger.add(call)
+        return call
+
+    def _record(self, purpose: Purpose, attempt: Attempt) -> CallRecord:
+        reply = attempt.reply
+        return CallRecord(
+            id=new_id(),
+            grade_id=self._ledger.grade_id,
+            created_at=now(),
+            part=self.question.prompt.part,
+            sample=self.question.sample,
+            purpose=purpose,
+            judge=self.judge.name,
+            model=(reply and reply.model) or attempt.model,
+            messages=attempt.messages,
+            params=attempt.params,
+            reply=reply and reply.text,
+            reasoning=reply and reply.reasoning,
+            finish_reason=reply and reply.finish_reason,
+            prompt_tokens=reply and reply.prompt_tokens,
+            completion_tokens=reply and reply.completion_tokens,
+            cached_tokens=reply and reply.cached_tokens,
+            reasoning_tokens=reply and reply.reasoning_tokens,
+            error=attempt.failed.failure if attempt.failed else None,
+            warnings=attempt.warnings,
+            cost_usd=attempt.cost_usd,
+            seconds=attempt.seconds,
+        )

@@ -1,0 +1,54 @@
+"""What a reply cost."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+
+from gradewell.schemas.judges import Price
+
+Pricing = Callable[[int, int, int, int], float]
+"""Dollars for (prompt, completion, cached, cache-write) tokens."""
+
+# Behind a proxy, only these providers' models can be told by name: open models have many hosts.
+_CLOSED_PROVIDERS = ("openai", "anthropic", "google")
+_OPEN_MODELS = ("gpt-oss", "gemma")
+
+
+def fixed(price: Price) -> Pricing:
+    cached_rate = price.input if price.cached_input is None else price.cached_input
+
+    def cost(prompt: int, completion: int, cached: int, _written: int) -> float:
+        fresh = prompt - cached
+        return (fresh * price.input + cached * cached_rate + completion * price.output) / 1e6
+
+    return cost
+
+
+@lru_cache(maxsize=64)
+def bundled(model: str, url: str) -> Pricing | None:
+    """The published price of `model` at `url`, if genai-prices knows it. Slow the first time."""
+    from genai_prices import Usage, calc_price
+
+    found = None
+    with suppress(LookupError):
+        found = calc_price(Usage(), model, provider_api_url=url)
+    if found is None and not any(name in model.lower() for name in _OPEN_MODELS):
+        with suppress(LookupError):
+            found = calc_price(Usage(), model)
+        if found is not None and found.provider.id not in _CLOSED_PROVIDERS:
+            return None
+    if found is None:
+        return None
+    rates = found.model_price
+
+    @lru_cache(maxsize=4096)
+    def cost(prompt: int, completion: int, cached: int, written: int) -> float:
+        usage = Usage(
+            input_tokens=prompt,
+            output_tokens=completion,
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+        )
+        return float(rates.calc_price(usage)["total_price"])
+
+    return cost

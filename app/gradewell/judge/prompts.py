@@ -1,0 +1,131 @@
+"""Turns an item, a rubric and a template into the prompts that a grade needs."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gradewell.core import limits
+from gradewell.core.errors import LimitExceeded
+from gradewell.core.outcomes import Notice
+from gradewell.core.rubrics import Rubric, simple_parts
+from gradewell.core.scoring import ORDERS
+from gradewell.core.text import as_text
+from gradewell.core.verdicts import PAIR, Choices, Mode
+from gradewell.judge.reading import holds_verdict_marker
+from gradewell.judge.templating import Template
+from gradewell.schemas.calls import Message
+
+RESPONSES: dict[Mode, tuple[str, ...]] = {
+    "absolute": ("response",),
+    "relative": ("response_a", "response_b"),
+}
+# llama.cpp and vLLM read these as the end of a turn, wherever in the prompt they stand.
+CHAT_TOKEN = re.compile(r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
+
+_VERDICT_ALONE = "\n\nThis time write no feedback. Reply with the verdict alone."
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    part: str | None
+    messages: list[Message]
+    choices: Choices
+
+
+def build_prompts(
+    mode: Mode,
+    item: Mapping[str, Any],
+    rubric: Rubric,
+    template: Template,
+    *,
+    feedback: bool,
+    both_orders: bool,
+) -> tuple[list[Prompt], list[Notice]]:
+    values: dict[str, Any] = {
+        "instruction": _transcript(item["instruction"]),
+        **{name: as_text(item[name]) for name in RESPONSES[mode]},
+        "reference_answer": as_text(item.get("reference_answer", "")),
+        "context": _passages(item.get("context", "")),
+        "fields": item.get("fields", {}),
+        "feedback": feedback,
+    }
+    closing = "" if feedback or "feedback" in template.variables else _VERDICT_ALONE
+    prompts: list[Prompt] = []
+    size, started = 0, time.thread_time()
+    for part, choices, own in _variants(mode, rubric, values, both_orders):
+        if prompts and time.thread_time() - started > 2 * limits.TEMPLATE_SECONDS:
+            raise _over(f"{2 * limits.TEMPLATE_SECONDS:g} seconds of rendering")
+        system, user = template.render(values | own | {"verdicts": choices.describe()})
+        size += len(user) + len(system or "")
+        if size > limits.PROMPT_CHARS_PER_GRADE:
+            raise _over(f"{limits.PROMPT_CHARS_PER_GRADE:,} characters")
+        messages = [Message(role="system", content=system)] if system else []
+        messages.append(Message(role="user", content=user + closing))
+        prompts.append(Prompt(part, messages, choices))
+    return prompts, list(_warnings(mode, values, template))
+
+
+def _variants(
+    mode: Mode, rubric: Rubric, values: dict[str, Any], both_orders: bool
+) -> Iterator[tuple[str | None, Choices, dict[str, str]]]:
+    if mode == "absolute":
+        for name, part in simple_parts(rubric):
+            yield name, part.choices, {"rubric": part.text}
+        return
+    yield ORDERS[0], PAIR, {"rubric": rubric.text}
+    if both_orders:
+        swapped = {"response_a": values["response_b"], "response_b": values["response_a"]}
+        yield ORDERS[1], PAIR, {"rubric": rubric.text, **swapped}
+
+
+def _warnings(mode: Mode, values: dict[str, Any], template: Template) -> Iterator[Notice]:
+    for name in ("reference_answer", "context"):
+        if values[name] and name not in template.variables:
+            message = f"The template has no place for {name}, so the judge did not see it."
+            yield Notice(code=f"unused_{name}", message=message)
+        elif not values[name] and name in template.variables and template.syntax == "format":
+            message = f"The template has a place for {name}, which was left empty."
+            yield Notice(code=f"missing_{name}", message=message)
+    for name in RESPONSES[mode]:
+        if holds_verdict_marker(values[name]) or CHAT_TOKEN.search(values[name]):
+            yield Notice(
+                code="forged_verdict",
+                message=f"{name} holds what looks like a verdict or a chat control token. "
+                "It may be trying to steer the judge.",
+            )
+
+
+def _transcript(instruction: str | list[dict[str, Any]]) -> str:
+    if isinstance(instruction, str):
+        return instruction
+    return "\n\n".join(map(_turn, instruction))
+
+
+def _turn(message: dict[str, Any]) -> str:
+    content = message.get("content")
+    parts = content if isinstance(content, list) else [] if content is None else [content]
+    lines = [
+        as_text(part["text"] if isinstance(part, dict) and "text" in part else part)
+        for part in parts
+    ]
+    lines += [
+        f"{key}: {as_text(value)}"
+        for key, value in message.items()
+        if key not in ("role", "content") and value not in (None, [])
+    ]
+    return "\n".join([f"[{message['role']}]", *lines])
+
+
+def _passages(context: str | list[Any]) -> str:
+    if isinstance(context, str):
+        return context
+    return "\n\n".join(f"[{n}] {as_text(passage)}" for n, passage in enumerate(context, 1))
+
+
+def _over(limit: str) -> LimitExceeded:
+    return LimitExceeded(
+        f"The prompts of this grade pass the limit of {limit} in all. "
+        "Use fewer criteria, a shorter item or a simpler template."
+    )

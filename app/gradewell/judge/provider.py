@@ -1,0 +1,161 @@
+"""One HTTP request to an OpenAI-compatible endpoint. No retries."""
+
+import asyncio
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import httpx2
+import openai
+from pydantic_core import from_json, to_json
+
+from gradewell.core.text import excerpt, storable
+from gradewell.judge.failures import CallFailed, from_error
+
+_CONNECT_SECONDS = 10
+_BROKEN_OFF = ("error", "abort")
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    reasoning: str | None
+    refusal: str | None
+    finish_reason: str | None
+    model: str | None
+    tokens: list[Any] | None
+    """The provider's log probabilities, as it sent them."""
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cached_tokens: int | None
+    cache_write_tokens: int | None
+    reasoning_tokens: int | None
+
+
+class Provider:
+    def __init__(
+        self, url: str, key: str | None, *, api_version: str | None = None, is_openai: bool = False
+    ) -> None:
+        self._key = key
+        proxied = httpx2.URL(url).host not in ("localhost", "127.0.0.1", "::1")
+        shared: dict[str, Any] = {
+            "api_key": key or "none",
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            "default_headers": {} if is_openai else _without_openai_headers(key, api_version),
+            "http_client": openai.DefaultAioHttpClient(follow_redirects=False, trust_env=proxied),
+        }
+        self._client: openai.AsyncOpenAI
+        if api_version is None:
+            self._client = openai.AsyncOpenAI(base_url=url, **shared)
+        else:
+            base_url = url if "/openai" in httpx2.URL(url).path else f"{url}/openai"
+            self._client = openai.AsyncAzureOpenAI(
+                base_url=base_url, api_version=api_version, **shared
+            )
+        self._azure = api_version is not None
+
+    async def send(self, body: dict[str, Any], timeout: float) -> Reply:
+        # The SDK's typed `create` costs up to three times the CPU, and validates nothing.
+        # Its Azure client takes the deployment from `body`, so it cannot be handed bytes.
+        payload: dict[str, Any] = {"body": body} if self._azure else {"content": to_json(body)}
+        try:
+            async with asyncio.timeout(timeout):
+                response = await self._client.post(
+                    "/chat/completions", cast_to=httpx2.Response, **payload
+                )
+        except openai.APIStatusError as error:
+            raise self._failure(error.response) from None
+        except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
+            cause = type(error.__cause__ or error).__name__
+            raise CallFailed("judge_unavailable", f"the connection failed ({cause}).") from None
+        except TimeoutError:
+            raise CallFailed("judge_timeout", f"no reply within {timeout:.3g} s.") from None
+        reply = _reply(_json(response.content))
+        if reply is None:
+            raise self._failure(response)
+        return reply
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _failure(self, response: httpx2.Response) -> CallFailed:
+        text = response.text
+        if self._key and len(self._key) >= 8:  # Some providers quote the key that they refuse.
+            text = text.replace(self._key, "[key]")
+        body = _json(text.encode())
+        if response.is_success and isinstance(body, dict) and isinstance(body.get("choices"), list):
+            body = body if body.get("error") else next(iter(body["choices"]), None)
+        if response.is_success and not (isinstance(body, dict) and body.get("error")):
+            detail = repr(excerpt(text, 200))
+            return CallFailed("judge_bad_reply", detail, status=response.status_code)
+        return from_error(response.status_code, text if body is None else body, response.headers)
+
+
+def _without_openai_headers(key: str | None, api_version: str | None) -> dict[str, Any]:
+    """Stops the SDK from sending what the environment holds for OpenAI to another provider."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+    headers: dict[str, Any] = dict.fromkeys(
+        ["OpenAI-Organization", "OpenAI-Project", *names], openai.omit
+    )
+    if api_version is None:
+        headers = {name: omit for name, omit in headers.items() if name.lower() != "authorization"}
+        headers["Authorization"] = f"Bearer {key or 'none'}"
+    return headers
+
+
+def _json(content: bytes) -> Any:
+    try:
+        return from_json(content)
+    except ValueError:
+        pass
+    try:  # The quick parser refuses half a surrogate pair, which a cut-off emoji leaves.
+        return json.loads(content.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _reply(body: Any) -> Reply | None:
+    choices = _at(body, "choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    message = _at(choice, "message")
+    if not isinstance(message, dict) or _at(choice, "finish_reason") in _BROKEN_OFF:
+        return None
+    if _at(body, "error") or _at(choice, "error"):
+        return None
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join(_text(_at(part, "text")) or "" for part in content)
+    usage = _at(body, "usage")
+    tokens = _at(choice, "logprobs", "content")
+    return Reply(
+        text=_text(content) or "",
+        reasoning=_text(message.get("reasoning") or message.get("reasoning_content")),
+        refusal=_text(message.get("refusal")),
+        finish_reason=_text(_at(choice, "finish_reason")),
+        model=_text(body.get("model")),
+        tokens=tokens if isinstance(tokens, list) else None,
+        prompt_tokens=_count(usage, "prompt_tokens"),
+        completion_tokens=_count(usage, "completion_tokens"),
+        cached_tokens=_count(usage, "prompt_tokens_details", "cached_tokens"),
+        cache_write_tokens=_count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        reasoning_tokens=_count(usage, "completion_tokens_details", "reasoning_tokens"),
+    )
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: Any) -> str | None:
+    return storable(value) if isinstance(value, str) and value else None
+
+
+def _count(usage: Any, *path: str) -> int | None:
+    count = _at(usage, *path)
+    return count if type(count) is int and 0 <= count < 2**31 else None

@@ -1,0 +1,42 @@
+"""Idempotency keys. A row points at what its request made, and holds none of its text."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from gradewell.core.ids import now
+from gradewell.store.database import Connection, lock
+from gradewell.store.tables import idempotency_keys as keys
+
+_KEPT = timedelta(hours=24)
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    fingerprint: str
+    resource_ids: list[str]
+    held_until: datetime
+
+
+def claim(
+    connection: Connection, project: str, key: str, wanted: Claim, replacing: Claim | None
+) -> Claim | None:
+    """Takes the key if it is free or still as in `replacing`. Otherwise returns its claim."""
+    lock(connection, f"idempotency/{project}/{key}")
+    connection.execute(keys.delete().where(keys.c.created_at < now() - _KEPT))
+    row = connection.execute(keys.select().filter_by(project=project, key=key)).first()
+    if row is not None:
+        found = Claim(row.fingerprint, row.resource_ids, row.held_until)
+        if found != replacing:
+            return found
+        forget(connection, project, key)
+    values = {name: getattr(wanted, name) for name in Claim.__dataclass_fields__}
+    connection.execute(keys.insert().values(project=project, key=key, created_at=now(), **values))
+    return None
+
+
+def hold(connection: Connection, project: str, key: str, until: datetime) -> None:
+    connection.execute(keys.update().filter_by(project=project, key=key).values(held_until=until))
+
+
+def forget(connection: Connection, project: str, key: str) -> None:
+    connection.execute(keys.delete().filter_by(project=project, key=key))

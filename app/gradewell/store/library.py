@@ -1,0 +1,134 @@
+"""Stored rubrics and templates, which are versioned alike."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from gradewell.core.ids import now
+from gradewell.core.names import NAME_PATTERN, Reference
+from gradewell.schemas.base import Page, Paging
+from gradewell.schemas.library import Kind, Origin
+from gradewell.store.database import Connection, lock
+from gradewell.store.tables import library, library_versions
+
+
+class Shelf(NamedTuple):
+    """A project's rubrics, or its templates."""
+
+    project: str
+    kind: Kind
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    definition: Any
+    description: str | None
+    origin: Origin
+    file_hash: str | None = None
+    author: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """One version, with the state of the entry that it belongs to."""
+
+    name: str
+    version: int
+    published_version: int | None
+    latest_version: int
+    archived: bool
+    created_at: datetime
+    content: Content
+
+
+_entry, _version = library.c, library_versions.c
+_CURRENT = sa.func.coalesce(_entry.published_version, _entry.latest_version)
+_ON_SHELF = (
+    sa.select(
+        *(_entry.name, _version.version, _entry.published_version, _entry.latest_version),
+        *(_entry.archived, _version.created_at),
+        *(_version[field] for field in Content.__dataclass_fields__),
+    )
+    .join_from(library, library_versions)
+    .where(_entry.project == sa.bindparam("project"), _entry.kind == sa.bindparam("kind"))
+)
+_NAMED = _ON_SHELF.where(_entry.key == sa.bindparam("key"))
+_ONE = _NAMED.where(
+    _version.version == sa.func.coalesce(sa.bindparam("version", type_=sa.Integer), _CURRENT)
+)
+
+
+def find(connection: Connection, shelf: Shelf, reference: Reference) -> Stored | None:
+    """The version named; without one, the published version, or failing that the latest."""
+    found = _fetch(connection, _ONE, shelf, key=reference.name.lower(), version=reference.version)
+    return found[0] if found else None
+
+
+def names(connection: Connection, shelf: Shelf) -> list[str]:
+    query = sa.select(_entry.name).filter_by(**shelf._asdict(), archived=False)
+    return list(connection.scalars(query.order_by(_entry.key)))
+
+
+def page(connection: Connection, shelf: Shelf, paging: Paging, *, archived: bool) -> Page[Stored]:
+    # PostgreSQL's own order skips punctuation, and would differ from SQLite's.
+    key = _entry.key.collate("C") if connection.dialect.name == "postgresql" else _entry.key
+    query = _ON_SHELF.where(_version.version == _CURRENT, _entry.archived == archived)
+    if cursor := paging.after(NAME_PATTERN):
+        query = query.where(key > cursor)
+    found = _fetch(connection, query.order_by(key).limit(paging.limit + 1), shelf)
+    return paging.page(found, lambda stored: stored.name.lower())
+
+
+def versions(connection: Connection, shelf: Shelf, name: str, paging: Paging) -> Page[Stored]:
+    query = _NAMED.where(_version.version > int(paging.after("[0-9]{1,9}") or 0))
+    query = query.order_by(_version.version).limit(paging.limit + 1)
+    found = _fetch(connection, query, shelf, key=name.lower())
+    return paging.page(found, lambda stored: str(stored.version))
+
+
+def from_files(connection: Connection, shelf: Shelf) -> list[Stored]:
+    """Every version that came from a file, oldest first."""
+    query = _ON_SHELF.where(_version.file_hash.is_not(None)).order_by(_version.version)
+    return _fetch(connection, query, shelf)
+
+
+def hold(connection: Connection, shelf: Shelf) -> None:
+    """Keeps other writers off the shelf until the transaction ends."""
+    lock(connection, f"library/{shelf.project}/{shelf.kind}")
+
+
+def add_version(
+    connection: Connection, shelf: Shelf, name: str, content: Content, *, publish: bool
+) -> int:
+    """Adds the next version, or the first, and returns its number. `hold` the shelf first."""
+    where = shelf._asdict() | {"key": name.lower()}
+    latest = connection.scalar(sa.select(_entry.latest_version).filter_by(**where))
+    version: int = (latest or 0) + 1
+    state = {"latest_version": version} | ({"published_version": version} if publish else {})
+    if latest is None:
+        connection.execute(library.insert(), where | state | {"name": name, "archived": False})
+    else:
+        update(connection, shelf, name, **state)
+    row = {field: getattr(content, field) for field in Content.__dataclass_fields__}
+    connection.execute(
+        library_versions.insert(), where | row | {"version": version, "created_at": now()}
+    )
+    return version
+
+
+def update(connection: Connection, /, shelf: Shelf, name: str, **state: int | bool) -> None:
+    connection.execute(
+        library.update().filter_by(**shelf._asdict(), key=name.lower()).values(state)
+    )
+
+
+def _fetch(
+    connection: Connection, query: sa.Executable, shelf: Shelf, **values: Any
+) -> list[Stored]:
+    rows = connection.execute(query, shelf._asdict() | values)
+    return [
+        Stored(row[0], row[1], row[2], row[3], row[4], row[5], Content(*row[6:])) for row in rows
+    ]

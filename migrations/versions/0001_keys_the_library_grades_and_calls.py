@@ -1,0 +1,130 @@
+"""Keys, the library, grades and calls"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("prefix", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
+        sa.UniqueConstraint("hash", name=op.f("uq_api_keys_hash")),
+    )
+    op.create_table(
+        "grades",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("rubric_key", sa.Text(), nullable=True),
+        sa.Column("rubric_version", sa.Integer(), nullable=True),
+        sa.Column("judge", sa.Text(), nullable=True),
+        sa.Column("system", sa.Text(), nullable=True),
+        sa.Column("system_b", sa.Text(), nullable=True),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("winner", sa.Text(), nullable=True),
+        sa.Column("passed", sa.Boolean(), nullable=True),
+        sa.Column("item", sa.Text(), nullable=False),
+        sa.Column("options", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_grades")),
+    )
+    with op.batch_alter_table("grades") as batch_op:
+        batch_op.create_index(batch_op.f("ix_grades_project_id"), ["project", "id"], unique=False)
+
+    op.create_table(
+        "idempotency_keys",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("resource_ids", sa.JSON(), nullable=False),
+        sa.Column("held_until", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("project", "key", name=op.f("pk_idempotency_keys")),
+    )
+    with op.batch_alter_table("idempotency_keys") as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_idempotency_keys_created_at"), ["created_at"], unique=False
+        )
+
+    op.create_table(
+        "library",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("latest_version", sa.Integer(), nullable=False),
+        sa.Column("published_version", sa.Integer(), nullable=True),
+        sa.Column("archived", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "kind", "key", name=op.f("pk_library")),
+    )
+    op.create_table(
+        "calls",
+        sa.Column("grade_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("cache_key", sa.Text(), nullable=True),
+        sa.Column("reusable", sa.Boolean(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["grade_id"], ["grades.id"], name=op.f("fk_calls_grades"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("grade_id", "id", name=op.f("pk_calls")),
+    )
+    with op.batch_alter_table("calls") as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_calls_cache_key_grade_id"),
+            ["cache_key", "grade_id"],
+            unique=False,
+            sqlite_where=sa.text("reusable"),
+            postgresql_where=sa.text("reusable"),
+        )
+
+    op.create_table(
+        "grade_tags",
+        sa.Column("grade_id", sa.Text(), nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["grade_id"], ["grades.id"], name=op.f("fk_grade_tags_grades"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("grade_id", "tag", name=op.f("pk_grade_tags")),
+    )
+    with op.batch_alter_table("grade_tags") as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_grade_tags_tag_grade_id"), ["tag", "grade_id"], unique=False
+        )
+
+    op.create_table(
+        "library_versions",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("definition", sa.JSON(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=True),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("file_hash", sa.Text(), nullable=True),
+        sa.Column("author", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project", "kind", "key"],
+            ["library.project", "library.kind", "library.key"],
+            name=op.f("fk_library_versions_library"),
+        ),
+        sa.PrimaryKeyConstraint(
+            "project", "kind", "key", "version", name=op.f("pk_library_versions")
+        ),
+    )
