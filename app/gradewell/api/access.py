@@ -1,0 +1,94 @@
+"""Finds out who is calling."""
+
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+
+from gradewell.core.access import Caller, Role, local_caller
+from gradewell.core.errors import Forbidden, Unauthorized
+from gradewell.services import keys
+from gradewell.services.backend import Backend
+
+_HOW = (
+    "Send a key as `Authorization: Bearer <key>`. "
+    "`gradewell keys create NAME --role app` makes one."
+)
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+
+
+@dataclass(frozen=True, slots=True)
+class Door:
+    """How the service was opened."""
+
+    on_loopback: bool = False
+    own_key: str | None = None
+    """Lets in the process that started the service for itself, as `owner`."""
+    owner: Caller = local_caller()  # noqa: RUF009
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+async def authenticate(request: Request) -> Caller:
+    backend: Backend = request.app.state.backend
+    door: Door = request.app.state.door
+    if header := request.headers.get("authorization"):
+        scheme, _, secret = header.partition(" ")
+        if scheme.lower() != "bearer" or not (secret := secret.strip()):
+            raise Unauthorized(_HOW)
+        if door.own_key and hmac.compare_digest(secret.encode(), door.own_key.encode()):
+            return door.owner
+        return await keys.key_holder(backend.database, secret)
+    if not door.on_loopback or await keys.any_key_made(backend.database):
+        raise Unauthorized(_HOW)
+    _check_local(request)
+    return local_caller()
+
+
+def _check_local(request: Request) -> None:
+    """Keeps out proxies, and web pages that aim the user's browser at the open service."""
+    headers = request.headers
+    host, origin = headers.get("host", ""), headers.get("origin")
+    name = host if host.endswith("]") else host.rsplit(":", 1)[0]
+    if not is_loopback(name):
+        foreign = "Host"
+    elif origin not in (None, f"http://{host}"):
+        foreign = "Origin"
+    elif any(name in headers for name in _PROXY_HEADERS) or not (
+        request.client and is_loopback(request.client.host)
+    ):
+        foreign = "client"
+    else:
+        return
+    raise Forbidden(
+        f"With no key, the service is open to its own machine alone, and this {foreign} is "
+        f"foreign. {_HOW}",
+        code="foreign_request",
+    )
+
+
+def _with_role(role: Role) -> Any:
+    async def caller(request: Request) -> Caller:
+        found: Caller = request.state.caller
+        found.require(role)
+        return found
+
+    return Depends(caller)
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+Services = Annotated[Backend, Depends(_backend)]
+Annotator = Annotated[Caller, _with_role("annotator")]
+App = Annotated[Caller, _with_role("app")]
+Admin = Annotated[Caller, _with_role("admin")]

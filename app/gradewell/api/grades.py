@@ -1,0 +1,85 @@
+"""Routes for grades and prompt previews."""
+
+from typing import Annotated
+
+from fastapi import Body, Query, Response
+
+from gradewell.api.access import Annotator, App, Services
+from gradewell.api.problems import failed_grade
+from gradewell.api.routing import IdempotencyKey, respond, router
+from gradewell.schemas.base import Page, Paging
+from gradewell.schemas.calls import Call
+from gradewell.schemas.grades import (
+    AbsoluteRequest,
+    Grade,
+    GradeQuery,
+    GradeSetup,
+    RelativeRequest,
+)
+from gradewell.schemas.previews import Preview, PreviewRequest
+from gradewell.services import grades
+
+routes = router("", "grades")
+
+
+@routes.post("/grades/absolute", status_code=201, response_model=Grade)
+async def grade_absolute(
+    request: AbsoluteRequest, backend: Services, caller: App, key: IdempotencyKey = None
+) -> Response:
+    """Scores one response against a rubric."""
+    return _made(await grades.grade(backend, caller, request, key))
+
+
+@routes.post("/grades/relative", status_code=201, response_model=Grade)
+async def grade_relative(
+    request: RelativeRequest, backend: Services, caller: App, key: IdempotencyKey = None
+) -> Response:
+    """Decides which of two responses is better."""
+    return _made(await grades.grade(backend, caller, request, key))
+
+
+@routes.post("/prompts/preview")
+async def preview_prompt(
+    request: Annotated[PreviewRequest, Body()], backend: Services, caller: Annotator
+) -> Preview:
+    """Renders the messages for a grade request of either mode. No judge is called."""
+    return await grades.preview(backend, caller, request)
+
+
+@routes.get("/grades")
+async def list_grades(
+    query: Annotated[GradeQuery, Query()], backend: Services, caller: Annotator
+) -> Page[Grade]:
+    """Newest first. `metadata.<key>=value` is a filter too."""
+    return await grades.list_grades(backend, caller, query)
+
+
+@routes.get("/grades/{grade_id}")
+async def get_grade(grade_id: str, backend: Services, caller: Annotator) -> Grade:
+    return await grades.get_grade(backend, caller, grade_id)
+
+
+@routes.get("/grades/{grade_id}/calls")
+async def list_calls(
+    grade_id: str, paging: Annotated[Paging, Query()], backend: Services, caller: Annotator
+) -> Page[Call]:
+    """Every request that went to the judge for this grade, with its exact prompt and reply."""
+    return await grades.list_calls(backend, caller, grade_id, paging)
+
+
+@routes.get("/grades/{grade_id}/setup")
+async def get_setup(grade_id: str, backend: Services, caller: Annotator) -> GradeSetup:
+    """The rubric, template and options that made this grade."""
+    return await grades.get_setup(backend, caller, grade_id)
+
+
+@routes.delete("/grades/{grade_id}", status_code=204)
+async def delete_grade(grade_id: str, backend: Services, caller: App) -> None:
+    """Deletes the grade with its calls, which then leave the cache."""
+    await grades.delete_grade(backend, caller, grade_id)
+
+
+def _made(grade: Grade) -> Response:
+    if grade.error:
+        return failed_grade(grade.error, grade.id)
+    return respond(grade, 201, f"/v1/grades/{grade.id}")

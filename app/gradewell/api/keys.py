@@ -1,0 +1,31 @@
+"""Routes for a project's API keys."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from gradewell.api.access import Admin, Services
+from gradewell.api.routing import router
+from gradewell.schemas.base import Page, Paging
+from gradewell.schemas.keys import CreatedKey, Key, NewKey
+from gradewell.services import keys
+
+routes = router("/keys", "keys")
+
+
+@routes.post("", status_code=201)
+async def create_key(wanted: NewKey, backend: Services, caller: Admin) -> CreatedKey:
+    """The first key closes the service to callers without one."""
+    return await keys.create_key(backend.database, caller, wanted)
+
+
+@routes.get("")
+async def list_keys(
+    paging: Annotated[Paging, Query()], backend: Services, caller: Admin
+) -> Page[Key]:
+    return await keys.list_keys(backend.database, caller, paging)
+
+
+@routes.delete("/{key_id}", status_code=204)
+async def revoke_key(key_id: str, backend: Services, caller: Admin) -> None:
+    await keys.revoke_key(backend.database, caller, key_id)

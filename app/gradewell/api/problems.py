@@ -1,0 +1,95 @@
+"""Errors as RFC 9457 problems."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from gradewell.core import errors
+from gradewell.core.errors import GradewellError
+from gradewell.core.outcomes import ITEM_FAILURES, Failure
+from gradewell.core.text import storable
+from gradewell.schemas.base import explain
+
+MEDIA_TYPE = "application/problem+json"
+
+_MOST_FAULTS = 20
+_STATUS_BY_CODE = {"invalid_json": 400, "body_too_large": 413, "unsupported_media_type": 415}
+_STATUS_BY_TYPE = {
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Invalid: 422,
+    errors.Unavailable: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+
+
+class Fault(BaseModel):
+    field: str | None
+    message: str
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str = Field(description="Stable; the manual lists them.")
+    detail: str
+    field: str | None = None
+    errors: list[Fault] | None = Field(None, description="Every fault, where there are several.")
+    grade_id: str | None = Field(None, description="The failed grade, which is stored.")
+
+
+def problem(status: int, code: str, detail: str, **more: Any) -> Response:
+    title = HTTPStatus(status).phrase
+    body = Problem(title=title, status=status, code=code, detail=storable(detail), **more)
+    return Response(
+        body.model_dump_json(exclude_none=True), status, _HEADERS.get(status), MEDIA_TYPE
+    )
+
+
+def failed_grade(failure: Failure, grade_id: str) -> Response:
+    timeout = failure.code == "judge_timeout"
+    status = 422 if failure.code in ITEM_FAILURES else 504 if timeout else 502
+    return problem(status, failure.code, failure.message, grade_id=grade_id)
+
+
+def from_error(error: GradewellError) -> Response:
+    by_type = (status for kind, status in _STATUS_BY_TYPE.items() if isinstance(error, kind))
+    status = _STATUS_BY_CODE.get(error.code) or next(by_type, 500)
+    return problem(status, error.code, error.message, field=error.field)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(GradewellError)
+    async def known(_: Request, error: GradewellError) -> Response:
+        return from_error(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        # The first step of a location is "body", "query" or "header".
+        faults = [explain(one | {"loc": one["loc"][1:]}) for one in error.errors()[:_MOST_FAULTS]]
+        return problem(
+            422,
+            faults[0].code,
+            " ".join(fault.message for fault in faults),
+            field=faults[0].field,
+            errors=[Fault(field=fault.field, message=fault.message) for fault in faults],
+        )
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).name.lower()
+        detail = f"{error.detail}: {request.method} {request.url.path}. /docs lists the routes."
+        response = problem(error.status_code, code, detail)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, __: Exception) -> Response:
+        return problem(500, "internal_error", "Gradewell has a fault. Its log has the details.")

@@ -1,0 +1,38 @@
+"""Routes that describe the service: its judges and its health."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from gradewell import __version__
+from gradewell.api.access import Services
+from gradewell.api.routing import router
+from gradewell.schemas.base import Page
+from gradewell.schemas.judges import JudgeInfo
+
+routes = router("", "judges")
+open_routes = APIRouter(tags=["health"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    version: str = __version__
+
+
+@routes.get("/judges")
+async def list_judges(backend: Services) -> Page[JudgeInfo]:
+    """The judges that a request can name."""
+    return Page(data=[judge.info() for judge in backend.judges.values()])
+
+
+@open_routes.get("/healthz")
+async def liveness() -> Health:
+    return Health()
+
+
+@open_routes.get("/readyz")
+async def readiness(backend: Services) -> Health:
+    """A 503 while the database is unavailable."""
+    await backend.check_database()
+    return Health()

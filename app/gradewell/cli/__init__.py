@@ -1,0 +1,45 @@
+"""The command line. Heavy imports stay inside the commands, so that help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gradewell import __version__
+from gradewell.cli import doctor, grade, keys, rubrics, serve
+from gradewell.core.errors import GradewellError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(serve.serve)
+app.command()(grade.grade)
+app.command()(doctor.doctor)
+app.add_typer(rubrics.app, name="rubrics")
+app.add_typer(keys.app, name="keys")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Grades responses with a judge model, and keeps every call."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="gradewell")
+    except GradewellError as error:
+        print(f"Error: {error.message}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,34 @@
+"""`gradewell doctor`"""
+
+from typing import Annotated
+
+import typer
+
+from gradewell.cli.output import show, start_logging, wrapped
+
+
+def doctor(
+    judge: Annotated[str | None, typer.Option(help="Try only this judge.")] = None,
+) -> None:
+    """Try each configured judge with a few calls, and say what works and what to fix."""
+    import asyncio
+
+    start_logging()
+    if not asyncio.run(_examine(judge)):
+        raise typer.Exit(1)
+
+
+async def _examine(only: str | None) -> bool:
+    from gradewell.services.backend import open_backend
+    from gradewell.services.doctor import examine
+    from gradewell.settings import load_settings
+
+    healthy = True
+    async with open_backend(load_settings()) as backend:
+        show(f"Database: {backend.database}")
+        for judge in [backend.judge(only)] if only else backend.judges.values():
+            show(f"\nJudge {judge.name}: {judge.settings}")
+            async for finding in examine(backend, judge):
+                show(f"  {finding.level:<8} {wrapped(finding.text, ' ' * 11).lstrip()}")
+                healthy &= finding.level != "problem"
+    return healthy

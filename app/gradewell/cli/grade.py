@@ -1,0 +1,83 @@
+"""`gradewell grade`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gradewell.cli.output import AsJson, show, show_json, verdict_line, wrapped
+from gradewell.cli.service import ApiKey, Url, connect
+from gradewell.core.errors import Invalid
+
+
+def grade(
+    instruction: Annotated[str, typer.Option("--instruction", "-i", help="What was asked.")],
+    rubric: Annotated[str, typer.Option(help="A stored name, text, or a YAML or JSON file.")],
+    response: Annotated[
+        str | None, typer.Option("--response", "-r", help="What to score; - reads standard input.")
+    ] = None,
+    response_a: Annotated[
+        str | None, typer.Option("--response-a", "-a", help="To compare.")
+    ] = None,
+    response_b: Annotated[
+        str | None, typer.Option("--response-b", "-b", help="To compare.")
+    ] = None,
+    reference_answer: Annotated[str | None, typer.Option(help="An ideal answer.")] = None,
+    context: Annotated[list[str] | None, typer.Option(help="A passage; may be repeated.")] = None,
+    template: Annotated[str | None, typer.Option(help="A stored template.")] = None,
+    judge: Annotated[str | None, typer.Option(help="A configured judge.")] = None,
+    samples: Annotated[int, typer.Option(help="Independent draws.")] = 1,
+    feedback: Annotated[bool, typer.Option(help="Ask for feedback before the verdict.")] = True,
+    both_orders: Annotated[bool, typer.Option(help="Compare in both orders.")] = True,
+    cache: Annotated[bool, typer.Option(help="Reuse stored replies.")] = True,
+    as_json: AsJson = False,
+    url: Url = None,
+    api_key: ApiKey = None,
+) -> None:
+    """Score one response, or compare two."""
+    if response is not None and response_a is None and response_b is None:
+        mode, responses = "absolute", {"response": _stdin() if response == "-" else response}
+    elif response is None and response_a is not None and response_b is not None:
+        mode, responses = "relative", {"response_a": response_a, "response_b": response_b}
+    else:
+        raise Invalid("Give --response to score one, or --response-a and --response-b to compare.")
+    body = {
+        "instruction": instruction,
+        **responses,
+        "reference_answer": reference_answer,
+        "context": context[0] if context and len(context) == 1 else context,
+        "rubric": rubric_argument(rubric),
+        "template": template,
+        "judge": judge,
+        "samples": samples,
+        "feedback": feedback,
+        "both_orders": both_orders,
+        "cache": cache,
+    }
+    with connect(url, api_key) as service:
+        result = service.call("POST", f"/v1/grades/{mode}", body)
+    if as_json:
+        show_json(result)
+        return
+    show(verdict_line(result))
+    if result["feedback"]:
+        show(f"\n{wrapped(result['feedback'])}")
+    for warning in result["warnings"]:
+        show(f"Warning: {warning['message']}", aside=True)
+
+
+def rubric_argument(given: str) -> Any:
+    """A mistyped file name must be an error, and not become the rubric's text."""
+    if "\n" in given or not given.lower().endswith((".yaml", ".yml", ".json")):
+        return given
+    from gradewell.services.library_files import read_rubric_file
+
+    return read_rubric_file(Path(given), name="inline").rubric
+
+
+def _stdin() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid("Standard input is not UTF-8.") from None

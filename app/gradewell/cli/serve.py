@@ -1,0 +1,23 @@
+"""`gradewell serve`"""
+
+from typing import Annotated
+
+import typer
+
+from gradewell.cli.output import start_logging
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Beyond loopback, callers need a key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Grade a few examples if there are no grades yet.")
+    ] = False,
+) -> None:
+    """Migrate the database, then serve the API."""
+    from gradewell import server
+    from gradewell.cli.demo import introduce
+    from gradewell.settings import load_settings
+
+    start_logging()
+    server.serve(load_settings(), host, port, introduce if demo else None)

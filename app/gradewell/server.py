@@ -1,0 +1,152 @@
+"""Runs the service: in the foreground, or on a thread for the process's own use."""
+
+import asyncio
+import gc
+import logging
+import secrets
+import socket
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import uvicorn
+
+from gradewell.api.access import Door, is_loopback
+from gradewell.api.app import create_app
+from gradewell.core.access import Caller
+from gradewell.core.errors import ConfigError
+from gradewell.services import keys
+from gradewell.services.backend import Backend, open_backend
+from gradewell.settings import Settings
+
+log = logging.getLogger("gradewell")
+
+
+@dataclass(frozen=True)
+class Running:
+    url: str
+    key: str | None
+    """Known to this process alone."""
+    backend: Backend
+    stop: Callable[[], None]
+
+
+def serve(
+    settings: Settings,
+    host: str,
+    port: int,
+    on_start: Callable[[Running], Awaitable[None]] | None = None,
+) -> None:
+    """Serves until SIGINT or SIGTERM, then lets running requests finish."""
+    door = Door(on_loopback=is_loopback(host))
+
+    async def started(running: Running) -> None:
+        await _announce(running, door)
+        for judge in running.backend.judges.values():
+            judge.connector.start()
+        gc.freeze()  # The collector need not walk the libraries again and again.
+        if on_start:
+            await on_start(running)
+
+    with _listen(host, port) as listener:
+        _run(_serve(settings, listener, door, started))
+
+
+@contextmanager
+def in_background(settings: Settings, owner: Caller | None = None) -> Iterator[Running]:
+    """Serves on a free loopback port: to `owner` alone if given, else as `serve` would."""
+    door = Door(False, secrets.token_urlsafe(32), owner) if owner else Door(on_loopback=True)
+    ready: Future[Running] = Future()
+
+    async def started(running: Running) -> None:
+        ready.set_result(running)
+
+    def work() -> None:
+        try:
+            with _listen("127.0.0.1", 0) as listener:
+                _run(_serve(settings, listener, door, started))
+        except BaseException as error:
+            if ready.done():
+                raise
+            ready.set_exception(error)
+
+    thread = threading.Thread(target=work, name="gradewell", daemon=True)
+    thread.start()
+    running = ready.result()
+    try:
+        yield running
+    finally:
+        running.stop()
+        thread.join()
+
+
+class _Server(uvicorn.Server):
+    """Stops on a signal, but does not raise it again before the backend has closed."""
+
+    def handle_exit(self, sig: int, frame: Any) -> None:
+        self.force_exit, self.should_exit = self.should_exit, True
+
+    def stop(self) -> None:
+        self.should_exit = self.force_exit = True
+
+
+async def _serve(
+    settings: Settings,
+    listener: socket.socket,
+    door: Door,
+    started: Callable[[Running], Coroutine[Any, Any, None]],
+) -> None:
+    async with open_backend(settings) as backend:
+        config = uvicorn.Config(
+            create_app(backend, door),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=75,
+        )
+        server = _Server(config)
+        listener.listen(config.backlog)
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        greeting = asyncio.create_task(started(Running(url, door.own_key, backend, server.stop)))
+        await server.serve([listener])
+        greeting.cancel()
+
+
+def _run(main: Coroutine[Any, Any, None]) -> None:
+    factory = uvicorn.Config("", log_config=None).get_loop_factory()
+    with asyncio.Runner(loop_factory=factory) as runner:
+        runner.run(main)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Binds first, so that a taken port is reported before anything else has started."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise ConfigError(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Change --host or --port."
+        ) from None
+    return listener
+
+
+async def _announce(running: Running, door: Door) -> None:
+    backend = running.backend
+    log.info("Gradewell is at %s, with its API reference at /docs.", running.url)
+    log.info("Database: %s", backend.database)
+    for name, judge in backend.settings.judges.items():
+        log.info("Judge %s: %s", name, judge)
+    if await keys.any_key_made(backend.database):
+        return
+    if door.on_loopback:
+        log.info("There is no API key yet, so the service is open to this machine alone.")
+    else:
+        log.warning("Nobody can call it yet. Run: gradewell keys create NAME --role admin")

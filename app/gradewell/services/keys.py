@@ -1,0 +1,59 @@
+"""Making, checking and revoking API keys."""
+
+import hashlib
+import secrets
+
+from gradewell.core.access import Caller
+from gradewell.core.errors import Forbidden, NotFound, Unauthorized
+from gradewell.core.ids import new_id, now
+from gradewell.core.text import excerpt
+from gradewell.schemas.base import Page, Paging
+from gradewell.schemas.keys import CreatedKey, Key, NewKey
+from gradewell.store import keys
+from gradewell.store.database import Database
+
+
+async def create_key(database: Database, caller: Caller, wanted: NewKey) -> CreatedKey:
+    if wanted.project not in (None, caller.project):
+        raise Forbidden(
+            "A key makes keys for its own project only. For another project, run "
+            "`gradewell keys create` on the server.",
+            field="project",
+        )
+    secret = f"gw_{secrets.token_urlsafe(32)}"
+    key = Key(
+        id=new_id(),
+        name=wanted.name,
+        project=caller.project,
+        role=wanted.role,
+        prefix=secret[:9],
+        created_at=now(),
+        revoked_at=None,
+    )
+    await database.write(keys.add, key, _hashed(secret))
+    return CreatedKey(**key.model_dump(), key=secret)
+
+
+async def list_keys(database: Database, caller: Caller, paging: Paging) -> Page[Key]:
+    return await database.read(keys.page, caller.project, paging)
+
+
+async def revoke_key(database: Database, caller: Caller, key_id: str) -> None:
+    if not await database.write(keys.revoke, caller.project, key_id):
+        raise NotFound(f"The project {caller.project} has no key with the id {excerpt(key_id)}.")
+
+
+async def key_holder(database: Database, secret: str) -> Caller:
+    caller = await database.read(keys.holder, _hashed(secret))
+    if caller is None:
+        raise Unauthorized("This key is unknown or revoked.")
+    return caller
+
+
+async def any_key_made(database: Database) -> bool:
+    return await database.read(keys.any_made)
+
+
+def _hashed(secret: str) -> str:
+    # A key is 256 random bits, so a slow hash would add nothing but delay.
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,137 @@
+"""Creating, revising, publishing and archiving rubrics and templates."""
+
+import asyncio
+from typing import Any
+
+from gradewell.core.access import Caller
+from gradewell.core.errors import Conflict, Invalid, InvalidTemplate, NotFound
+from gradewell.core.names import Reference, parse_reference
+from gradewell.core.rubric_forms import read_rubric
+from gradewell.core.text import digest
+from gradewell.schemas.base import Page, Paging
+from gradewell.schemas.library import (
+    Kind,
+    Revision,
+    RubricRevision,
+    RubricVersion,
+    TemplateRevision,
+    TemplateVersion,
+    Version,
+)
+from gradewell.services import pinning
+from gradewell.store import library
+from gradewell.store.database import Connection, Database
+from gradewell.store.library import Content, Shelf, Stored
+
+
+class Library:
+    """One caller's view of the project's rubrics, or of its templates."""
+
+    def __init__(self, database: Database, caller: Caller, kind: Kind) -> None:
+        self._database = database
+        self._caller = caller
+        self._shelf = Shelf(caller.project, kind)
+
+    async def list(self, paging: Paging, *, archived: bool) -> Page[Version]:
+        page = await self._database.read(library.page, self._shelf, paging, archived=archived)
+        return await self._shown(page)
+
+    async def versions(self, name: str, paging: Paging) -> Page[Version]:
+        await self._database.read(self._existing, Reference(name))
+        return await self._shown(
+            await self._database.read(library.versions, self._shelf, name, paging)
+        )
+
+    async def get(self, name: str, version: int | None = None) -> Version:
+        reference = parse_reference(name, "name") if version is None else None
+        stored = await self._database.read(self._existing, reference or Reference(name, version))
+        return await self._show(stored)
+
+    async def save(self, name: str, revision: Revision, *, new: bool) -> Version:
+        if revision.name and revision.name.lower() != name.lower():
+            raise Invalid("A name cannot change. Create another instead.", field="name")
+        before = None if new else await self._database.read(self._existing, Reference(name))
+        definition = await self._definition(revision, before)
+
+        def add(connection: Connection) -> Stored:
+            library.hold(connection, self._shelf)
+            if new and (taken := library.find(connection, self._shelf, Reference(name))):
+                raise Conflict(
+                    f"The {self._shelf.kind} {taken.name} exists. PUT adds a version to it.",
+                    code="name_taken",
+                    field="name",
+                )
+            description = revision.description
+            if description is None and before:
+                description = before.content.description
+            content = Content(
+                definition, description, "user", author=self._caller.name, note=revision.note
+            )
+            version = library.add_version(
+                connection, self._shelf, name, content, publish=revision.publish
+            )
+            if revision.publish:
+                library.update(connection, self._shelf, name, archived=False)
+            return self._existing(connection, Reference(name, version))
+
+        return await self._show(await self._database.write(add))
+
+    async def publish(self, name: str, version: int | None) -> Version:
+        def change(connection: Connection) -> Stored:
+            latest = self._existing(connection, Reference(name)).latest_version
+            chosen = self._existing(connection, Reference(name, version or latest)).version
+            library.update(connection, self._shelf, name, published_version=chosen, archived=False)
+            return self._existing(connection, Reference(name, chosen))
+
+        return await self._show(await self._database.write(change))
+
+    async def archive(self, name: str) -> None:
+        await self._database.read(self._existing, Reference(name))
+        await self._database.write(library.update, self._shelf, name, archived=True)
+
+    async def _definition(self, revision: Revision, before: Stored | None) -> Any:
+        if isinstance(revision, RubricRevision):
+            project = self._shelf.project
+            pinned = await self._database.read(pinning.pin_rubric, project, revision.rubric)
+            return pinned.definition
+        assert isinstance(revision, TemplateRevision)
+        mode = before.content.definition["mode"] if before else revision.mode
+        assert mode is not None
+        if revision.mode not in (None, mode):
+            raise InvalidTemplate(f"This template's mode is {mode}, and stays so.", field="mode")
+        definition = pinning.template_definition(revision, mode)
+        await asyncio.to_thread(pinning.compiled, definition)
+        return definition
+
+    def _existing(self, connection: Connection, reference: Reference) -> Stored:
+        stored = library.find(connection, self._shelf, reference)
+        if stored is None:
+            raise NotFound(pinning.missing(connection, self._shelf, reference))
+        return stored
+
+    async def _shown(self, page: Page[Stored]) -> Page[Version]:
+        return Page(data=[await self._show(one) for one in page.data], next_cursor=page.next_cursor)
+
+    async def _show(self, stored: Stored) -> Version:
+        content = stored.content
+        shared = Version(
+            name=stored.name,
+            version=stored.version,
+            hash=digest(content.definition),
+            description=content.description,
+            published=stored.version == stored.published_version,
+            published_version=stored.published_version,
+            latest_version=stored.latest_version,
+            archived=stored.archived,
+            origin=content.origin,
+            author=content.author,
+            note=content.note,
+            created_at=stored.created_at,
+        ).model_dump()
+        if self._shelf.kind == "rubric":
+            rubric = read_rubric(content.definition)
+            return RubricVersion(
+                **shared, rubric=content.definition, kind=rubric.kind, scale=rubric.scale
+            )
+        template = await asyncio.to_thread(pinning.compiled, content.definition)
+        return TemplateVersion(**shared, **content.definition | {"syntax": template.syntax})

@@ -1,0 +1,73 @@
+"""A client for the service under test."""
+
+import json
+import time
+
+import httpx2
+
+ITEM = {"instruction": "What is 2 + 2?", "response": "Four.", "rubric": "helpfulness"}
+PAIR = {
+    "instruction": "What is 2 + 2?",
+    "response_a": "Five.",
+    "response_b": "Four.",
+    "rubric": "helpfulness",
+}
+
+
+class Api(httpx2.Client):
+    def __init__(self, url, key=None):
+        headers = {"Content-Type": "application/json"}
+        if key:
+            headers["Authorization"] = f"Bearer {key}"
+        super().__init__(base_url=url, headers=headers, timeout=120, trust_env=False)
+
+    def send_json(self, path, body, headers=None):
+        """Unlike `post`, this can carry half a surrogate pair."""
+        return self.post(path, content=json.dumps(body), headers=headers)
+
+    def absolute(self, headers=None, **fields):
+        return self.send_json("/v1/grades/absolute", ITEM | fields, headers)
+
+    def relative(self, headers=None, **fields):
+        return self.send_json("/v1/grades/relative", PAIR | fields, headers)
+
+    def grade(self, **fields):
+        return ok(self.absolute(**fields), 201)
+
+    def compare(self, **fields):
+        return ok(self.relative(**fields), 201)
+
+    def preview(self, **fields):
+        return ok(self.send_json("/v1/prompts/preview", ITEM | fields))
+
+    def fetch(self, path, **query):
+        return ok(self.get(path, params=query or None))
+
+    def calls(self, grade_id):
+        return self.fetch(f"/v1/grades/{grade_id}/calls")["data"]
+
+
+def ok(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json() if response.content else None
+
+
+def refused(response, status, code):
+    assert response.headers["content-type"] == "application/problem+json", response.text
+    problem = response.json()
+    assert (response.status_code, problem["code"]) == (status, code), problem
+    assert problem["status"] == status
+    return problem
+
+
+def warnings(grade):
+    return [warning["code"] for warning in grade["warnings"]]
+
+
+def eventually(condition, seconds=60):
+    """Waits for `condition` to give something true. The limit only ends a broken test."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result

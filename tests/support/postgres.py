@@ -1,0 +1,70 @@
+"""A real PostgreSQL server, in a folder of its own."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from tests.support.needs import missing
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _programs():
+    on_path = shutil.which("pg_ctl")
+    folders = [Path(on_path).resolve().parent] if on_path else []
+    folders += sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    for folder in folders:
+        if (folder / "initdb").exists():
+            return folder
+    return missing("PostgreSQL is not installed (pg_ctl is not on PATH)")
+
+
+class Postgres:
+    def __enter__(self):
+        self._programs = _programs()
+        self._folder = tempfile.mkdtemp(prefix="gradewell-postgres-")
+        # PostgreSQL will not run as root.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._port = free_port()
+        self._run("initdb", "-U", "gradewell", "-A", "trust", "-E", "UTF8", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self._port} -h 127.0.0.1 -k '' -c fsync=off -c max_connections=200"
+        self._run("pg_ctl", "start", "-w", "-l", f"{self._folder}/log", "-o", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-w", "-m", "fast")
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        server = f"postgresql://gradewell@127.0.0.1:{self._port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        subprocess.run(
+            [self._programs / program, "-D", f"{self._folder}/data", *arguments],
+            user=self._user,
+            cwd=self._folder,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
