@@ -108,7 +108,8 @@ def test_chat_messages_become_a_transcript_with_their_tool_calls(api):
     ]
 
     assert (
-        '[user]\nWeather?\n\n[assistant]\ntool_calls: [{"function": {"name": "sky"}}]\n\n[tool]\nRain'
+        '[user]\nWeather?\n\n[assistant]\ntool_calls: [{"function": {"name": "sky"}}]\n\n'
+        "[tool]\nRain"
     ) in prompt(api, instruction=chat)
 
 

@@ -1,0 +1,99 @@
+import asyncio
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from gradewell.core.errors import ConfigError, Unavailable
+from gradewell.core.ids import now
+from gradewell.store import idempotency, tables
+from gradewell.store.database import ping
+from gradewell.store.idempotency import Claim
+from gradewell.store.migrate import COMPARISON, open_database
+from tests.support.postgres import Postgres, free_port
+
+
+def run(connection, statement):
+    result = connection.execute(sa.text(statement))
+    return result.scalar() if result.returns_rows else None
+
+
+async def test_the_migrations_match_the_tables(database_url):
+    def differences(connection):
+        return compare_metadata(MigrationContext.configure(connection, opts=COMPARISON), tables.metadata)
+
+    async with open_database(database_url) as database:
+        assert await database.read(differences) == []
+        await database.write(run, "ALTER TABLE grades ADD COLUMN stray TEXT")
+        assert len(await database.read(differences)) == 1
+
+
+async def test_sqlite_needs_no_set_up_and_is_in_wal_mode(tmp_path):
+    async with open_database(f"sqlite:///{tmp_path}/new/folder/data.db") as database:
+        assert await database.read(run, "PRAGMA journal_mode") == "wal"
+
+
+async def test_processes_that_start_together_migrate_once(database_url):
+    async def start():
+        async with open_database(database_url) as database:
+            return await database.read(run, "SELECT count(*) FROM alembic_version")
+
+    assert await asyncio.gather(*(start() for _ in range(4))) == [1] * 4
+
+
+async def test_a_database_from_a_newer_release_is_refused(database_url):
+    async with open_database(database_url) as database:
+        await database.write(run, "UPDATE alembic_version SET version_num = '9999'")
+
+    with pytest.raises(ConfigError, match=r"revision 9999.*Upgrade Gradewell"):
+        async with open_database(database_url):
+            pass
+
+
+@pytest.mark.parametrize(
+    "url", ["nonsense", "mysql://127.0.0.1/x", "sqlite://", "sqlite:///notes.txt", "down"]
+)
+async def test_a_bad_url_names_the_setting_and_not_the_password(url, tmp_path):
+    (tmp_path / "notes.txt").write_text("Not a database. " * 20)
+    if url == "down":
+        url = f"postgresql://me:hunter2@127.0.0.1:{free_port()}/x"
+
+    with pytest.raises(ConfigError, match="GRADEWELL_DATABASE_URL") as caught:
+        async with open_database(url):
+            pass
+    assert "hunter2" not in caught.value.message
+
+
+async def test_a_failed_write_leaves_nothing(database_url):
+    def fail_halfway(connection):
+        idempotency.claim(connection, "p", "k", Claim("f", [], now()), None)
+        raise ValueError("halfway")
+
+    async with open_database(database_url) as database:
+        with pytest.raises(ValueError, match="halfway"):
+            await database.write(fail_halfway)
+        assert await database.read(run, "SELECT count(*) FROM idempotency_keys") == 0
+
+
+async def test_an_idempotency_key_is_free_after_a_day(database_url):
+    first, second = Claim("one", ["a"], now()), Claim("two", ["b"], now())
+    age = tables.idempotency_keys.update().values(created_at=now() - timedelta(hours=25))
+
+    async with open_database(database_url) as database:
+        assert await database.write(idempotency.claim, "p", "k", first, None) is None
+        assert await database.write(idempotency.claim, "p", "k", second, None) == first
+        await database.write(lambda connection: connection.execute(age).close())
+        assert await database.write(idempotency.claim, "p", "k", second, None) is None
+
+
+async def test_an_outage_is_a_typed_error_and_heals():
+    with Postgres() as server:
+        async with open_database(server.new_database()) as database:
+            await database.read(ping)
+            server.stop()
+            with pytest.raises(Unavailable):
+                await database.read(ping)
+            server.start()
+            assert await database.read(run, "SELECT 1") == 1
