@@ -18,7 +18,9 @@ def test_the_default_judge_is_the_first_of_environment_file_openai_and_embedded(
     monkeypatch.setenv("OPENAI_API_KEY", "sk-openai")
     assert (default().config.model, default().url) == (OPENAI_MODEL, OPENAI_URL)
 
-    (tmp_path / "gradewell.yaml").write_text("judges: {default: {url: 'http://f/v1/', model: file}}")
+    (tmp_path / "gradewell.yaml").write_text(
+        "judges: {default: {url: 'http://f/v1/', model: file}}"
+    )
     assert (default().config.model, default().url, default().key) == ("file", "http://f/v1", None)
 
     monkeypatch.setenv("GRADEWELL_JUDGE_URL", "http://e/v1/chat/completions")

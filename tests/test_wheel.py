@@ -19,6 +19,8 @@ def test_the_wheel_grades_with_a_shipped_rubric_outside_the_checkout(configure, 
         return subprocess.check_output([sys.executable, *arguments], text=True)
 
     # The working folder comes first on the path, so these run the wheel's copy.
-    assert python("-c", "from gradewell.settings import *; print(SHIPPED)").startswith(str(tmp_path))
+    assert python("-c", "from gradewell.settings import *; print(SHIPPED)").startswith(
+        str(tmp_path)
+    )
     asked = ["grade", "-i", "2 + 2?", "-r", "4", "--rubric", "helpfulness", "--json"]
     assert json.loads(python("-m", "gradewell", *asked))["score"] == 4

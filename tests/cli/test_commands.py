@@ -34,7 +34,9 @@ def test_grade_uses_a_running_service_and_reports_its_problems(api, judge):
     url = ("--url", str(api.base_url))
     judge.says("[RESULT] tie", "[RESULT] tie", error(401))
 
-    assert gradewell(*ASK, "-a", "4", "-b", "four", *url).stdout == "Winner: tie (both orders agree)\n"
+    assert (
+        gradewell(*ASK, "-a", "4", "-b", "four", *url).stdout == "Winner: tie (both orders agree)\n"
+    )
     assert "refused its key" in gradewell(*ASK, "-r", "4", *url, status=2).stderr
     assert "--response-b" in gradewell(*ASK, "-a", "4", *url, status=2).stderr
     down = f"127.0.0.1:{free_port()}"
@@ -124,7 +126,11 @@ def test_doctor_says_what_works_and_what_to_fix(configure, judge):
             return error(401)
         if "Response B" not in seen.prompt:
             return weighed(5, {5: 0.9, 4: 0.1})
-        return "[RESULT] B" if seen.prompt.index("banana") < seen.prompt.index("Paris") else "[RESULT] A"
+        return (
+            "[RESULT] B"
+            if seen.prompt.index("banana") < seen.prompt.index("Paris")
+            else "[RESULT] A"
+        )
 
     judge.says(answer)
     configure({"judges": {"other": {"url": judge.url, "model": "locked"}}})

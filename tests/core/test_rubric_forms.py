@@ -67,11 +67,14 @@ def test_a_bad_form_is_refused_at_its_field(form, field):
 
 
 KEYS = st.sampled_from(
-    "criteria levels labels checklist parts pass_score criterion points name weight rubric score "
-    "description score1_description 0 1 5".split()
+    ["criteria", "levels", "labels", "checklist", "parts", "pass_score", "criterion", "points", "name", "weight", "rubric", "score", "description", "score1_description", "0", "1", "5"]
 )
 FORMS = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text("Score 0159:-.\n", max_size=30),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text("Score 0159:-.\n", max_size=30),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
 )
 

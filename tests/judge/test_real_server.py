@@ -58,8 +58,11 @@ def test_the_second_ask_is_held_to_its_schema(real):
     second = api.calls(response.json().get("grade_id") or response.json()["id"])[-1]
 
     assert second["purpose"] == "second_ask"
-    assert second["reply"].replace(" ", "").replace("\n", "").endswith(
-        f'"verdict":{second["verdict"] or "null"}}}'
+    assert (
+        second["reply"]
+        .replace(" ", "")
+        .replace("\n", "")
+        .endswith(f'"verdict":{second["verdict"] or "null"}}}')
     )
 
 

@@ -22,7 +22,9 @@ def run(connection, statement):
 
 async def test_the_migrations_match_the_tables(database_url):
     def differences(connection):
-        return compare_metadata(MigrationContext.configure(connection, opts=COMPARISON), tables.metadata)
+        return compare_metadata(
+            MigrationContext.configure(connection, opts=COMPARISON), tables.metadata
+        )
 
     async with open_database(database_url) as database:
         assert await database.read(differences) == []
