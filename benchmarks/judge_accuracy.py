@@ -50,7 +50,7 @@ def share(hits: list[bool]) -> str:
     n, p, z = len(hits), statistics.fmean(hits), 1.96
     centre = (p + z * z / (2 * n)) / (1 + z * z / n)
     half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
-    return f"{sum(hits)}/{n} = {p:.1%} ({centre - half:.0%}–{centre + half:.0%})"
+    return f"{sum(hits)}/{n} = {p:.1%} ({abs(centre - half):.0%}–{centre + half:.0%})"
 
 
 def pairs(http: httpx2.Client, folder: Path, count: int) -> None:

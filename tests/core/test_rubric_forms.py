@@ -67,7 +67,11 @@ def test_a_bad_form_is_refused_at_its_field(form, field):
 
 
 KEYS = st.sampled_from(
-    ["criteria", "levels", "labels", "checklist", "parts", "pass_score", "criterion", "points", "name", "weight", "rubric", "score", "description", "score1_description", "0", "1", "5"]
+    [
+        *("criteria", "levels", "labels", "checklist", "parts", "pass_score", "criterion"),
+        *("points", "name", "weight", "rubric", "score", "description", "score1_description"),
+        *("0", "1", "5"),
+    ]
 )
 FORMS = st.recursive(
     st.none()
