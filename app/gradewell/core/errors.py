@@ -1,5 +1,18 @@
 """Errors that a caller or an operator can act on."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    """One thing wrong with an input. Rows count from 1, as a spreadsheet shows them."""
+
+    message: str
+    field: str | None = None
+    row: int | None = None
+    column: str | None = None
+    code: str = "invalid_request"
+
 
 class GradewellError(Exception):
     """An error with a stable `code`, and the `field` at fault where there is one."""
@@ -16,6 +29,25 @@ class GradewellError(Exception):
 
 class Invalid(GradewellError):
     code = "invalid_request"
+
+
+class InvalidItems(Invalid):
+    """Faults in many items, of which the first few are kept."""
+
+    def __init__(self, faults: Sequence[Fault], count: int) -> None:
+        first = faults[0]
+        where = f"Row {first.row}" + (f", column '{first.column}'" if first.column else "")
+        more = f" There are {count:,} faults in all." if count > 1 else ""
+        super().__init__(
+            f"{where}: {first.message}{more} Nothing was graded or stored.",
+            code=first.code,
+            field=first.field,
+        )
+        self.faults = faults
+
+
+class InvalidFile(Invalid):
+    code = "invalid_file"
 
 
 class LimitExceeded(Invalid):
@@ -44,6 +76,14 @@ class Unauthorized(GradewellError):
 
 class Forbidden(GradewellError):
     code = "forbidden"
+
+
+class Overloaded(GradewellError):
+    code = "overloaded"
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class Unavailable(GradewellError):
