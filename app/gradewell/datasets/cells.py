@@ -1,0 +1,134 @@
+"""Reads the cells that hold more than text. A cell that cannot be read raises ValueError."""
+
+import ast
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from gradewell.datasets.names import folded
+from gradewell.datasets.rows import quoted
+
+Reader = Callable[[str], Any]
+
+_OBJECT = re.compile(r"""\s*\{\s*(?:["'“}]|\w+\s*:|$)""")
+_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']\s*:""")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+_COMMA_NUMBER = re.compile(r"[-+]?[0-9]{1,15},[0-9]{1,17}")
+_SEPARATOR = re.compile(r"[,;|\n]")
+_WINNERS = {
+    stem + side.lower(): side
+    for side in "AB"
+    for stem in ("", "response", "model", "system", "output", "answer")
+} | dict.fromkeys(("tie", "draw", "equal", "tie(bothbad)"), "tie")
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
+    except (ValueError, RecursionError):
+        problem = "it is nested too deeply, or a number is too long"
+    # pandas saves lists and objects as Python prints them. Only that very spelling is taken,
+    # since Python would join the two passages of NumPy's ['a' 'b'] into one.
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if "'" in text and repr(value := ast.literal_eval(text)) == text:
+            return value
+    raise ValueError(f"is not valid JSON: {problem}")
+
+
+def _instruction(text: str) -> Any:
+    if not text.lstrip().startswith("["):
+        return text
+    try:
+        value = _parsed(text)
+    except ValueError:
+        if _MESSAGES.match(text) and text.rstrip().endswith("]"):
+            raise
+        return text
+    chat = isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
+    return value if chat and value else text
+
+
+def _context(text: str) -> Any:
+    if text.lstrip().startswith("["):
+        with suppress(ValueError):
+            value = _parsed(text)
+            if isinstance(value, list) and all(isinstance(one, str | dict) for one in value):
+                return value or None
+    return text
+
+
+def _rubric(text: str) -> Any:
+    if _OBJECT.match(text):
+        return _parsed(text)
+    # With a stray space, a stored name would reach the judge as the rubric's text.
+    words = text.split(maxsplit=1)
+    return words[0] if len(words) == 1 else text
+
+
+def _object(text: str) -> Any:
+    if not text.lstrip().startswith("{"):
+        raise ValueError('must be a JSON object, such as {"topic": "billing"}')
+    return _parsed(text)
+
+
+def _number(text: str) -> int | float | None:
+    if not _NUMBER.fullmatch(text):
+        return None
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def _human_score(text: str) -> Any:
+    text = text.strip()
+    if (number := _number(text)) is not None:
+        return number
+    if text.startswith("["):
+        return _parsed(text) or None
+    if _COMMA_NUMBER.fullmatch(text):
+        raise ValueError(
+            f"holds {quoted(text)}, which could be one score or two. "
+            f"Write {text.replace(',', '.')} or [{text.replace(',', ', ')}]"
+        )
+    parts = [part.strip() for part in _SEPARATOR.split(text)]
+    numbers = [_number(part) for part in parts]
+    # "1,5; 2,5" is two scores with decimal commas, not four.
+    mixed = "," in text and len(set(_SEPARATOR.findall(text))) > 1
+    return text if mixed or None in numbers else numbers
+
+
+def comma_score(text: str) -> Any:
+    """A `human_score` from a file with semicolons, which is how decimal commas are saved."""
+    return _human_score(text.replace(",", ".") if _COMMA_NUMBER.fullmatch(text.strip()) else text)
+
+
+def _human_winner(text: str) -> Any:
+    if listing := text.lstrip().startswith("["):
+        votes = _parsed(text) if re.search("[\"']", text) else text.strip("[] ").split(",")
+    else:
+        votes = _SEPARATOR.split(text.strip())
+    winners = [_WINNERS.get(folded(str(vote))) for vote in votes if vote != ""]
+    if None in winners:
+        raise ValueError(f"holds {quoted(text)}. Write A, B or tie, or a list of them")
+    return winners[0] if len(winners) == 1 and not listing else winners or None
+
+
+JSON_READERS: dict[str, Reader] = {
+    "rubric": _rubric,
+    "fields": _object,
+    "metadata": _object,
+    "human_score": _human_score,
+    "human_winner": _human_winner,
+}
+"""JSON can hold lists itself, so there an instruction or a context that is text stays text."""
+
+TABLE_READERS: dict[str, Reader] = JSON_READERS | {
+    "instruction": _instruction,
+    "context": _context,
+    "system": str.strip,
+    "system_a": str.strip,
+    "system_b": str.strip,
+}

@@ -1,0 +1,102 @@
+"""Reads CSV and TSV, whatever separates the cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple, TextIO
+
+from gradewell.core.errors import Fault, InvalidFile
+from gradewell.datasets.exports import is_export, unguarded
+from gradewell.datasets.names import recognised
+from gradewell.datasets.rows import ROW_CHARS, Line, Warnings, too_long
+from gradewell.datasets.tables import HEAD_ROWS, filled, find_header
+
+_DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+_QUOTING = 'Put double quotes around the whole cell, and write each one inside it twice ("").'
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    declared: bool = False
+    spaced: bool = False
+    guarded: bool = False
+
+
+def find_dialect(sample: str, columns: Mapping[str, str], *, marked: bool) -> Dialect:
+    """The separator that gives a header of known names, and else the most even rows.
+
+    csv.Sniffer counts characters, and so picks the comma in a semicolon file full of prose.
+    """
+    # The limit is the process's own, and by default refuses a cell of 131,073 characters.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * ROW_CHARS))
+    declared = _DECLARED.match(sample)
+    body = sample[declared.end() :] if declared else sample
+
+    def trial(delimiter: str) -> tuple[tuple[int, int, int], Dialect]:
+        reader = csv.reader(io.StringIO(body, newline=""), delimiter=delimiter)
+        head = list(islice(filled(enumerate(reader)), HEAD_ROWS))
+        index, header = find_header(head, columns)
+        rows = [cells for _, cells in head[index:] if isinstance(cells, list)]
+        even = sum(len(cells) == len(header) > 1 for cells in rows)
+        spaced = delimiter != " " and all(
+            not cell or cell[0] == " " for cells in rows[:2] for cell in cells[1:]
+        )
+        guarded = marked and is_export(sample)
+        dialect = Dialect(delimiter, bool(declared), spaced, guarded)
+        return (recognised(header, columns), even, len(header)), dialect
+
+    return max(map(trial, declared[1] if declared else ",\t;|"), key=lambda tried: tried[0])[1]
+
+
+def read_lines(text: TextIO, dialect: Dialect, warnings: Warnings) -> Iterator[Line]:
+    if dialect.declared:
+        text.readline()  # A spreadsheet hides the sep= line, and so does not count it.
+    number, size, line, ended = 0, 0, "", False
+
+    def physical_lines() -> Iterator[str]:
+        nonlocal size, line, ended
+        while line := text.readline(ROW_CHARS + 1):
+            size += len(line)
+            if size > ROW_CHARS:
+                raise too_long(
+                    f"Row {number + 1:,}", "Look there for a quote that is never closed."
+                )
+            yield line
+        ended = True
+
+    # Without `strict`, a stray quote swallows the rows up to the next one without a word.
+    reader = csv.reader(
+        physical_lines(), delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, strict=True
+    )
+    while True:
+        try:
+            for cells in reader:
+                number, size = number + 1, 0
+                if dialect.guarded:
+                    cells = [unguarded(cell) if cell[:1] == "'" else cell for cell in cells]
+                yield number, cells
+            return
+        except csv.Error:
+            number += 1
+            if ended or size > len(line):
+                raise InvalidFile(
+                    f"Row {number:,} has a quote that is never closed, or is closed in the middle "
+                    f"of a cell, so the rows after it cannot be told apart. {_QUOTING}",
+                    field="file",
+                ) from None
+            size = 0
+            yield number, _misquoted(number, line, dialect, warnings)
+
+
+def _misquoted(number: int, line: str, dialect: Dialect, warnings: Warnings) -> list[str] | Fault:
+    if dialect.delimiter != "\t":
+        message = f"A cell has text after its closing quote. {_QUOTING}"
+        return Fault(message, row=number, code="invalid_file")
+    # Many programs write TSV with no quoting at all.
+    warnings.add(
+        "quotes_kept",
+        f"Quotes that do not enclose a cell, first in row {number:,}, were read as text.",
+    )
+    return line.rstrip("\r\n").split("\t")

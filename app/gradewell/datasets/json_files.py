@@ -1,0 +1,125 @@
+"""Finds the rows in JSON and JSON Lines."""
+
+import json
+from collections.abc import Generator, Iterator, Mapping
+from itertools import chain, islice, pairwise
+from typing import Any, TextIO
+
+from gradewell.core.errors import Fault, InvalidFile
+from gradewell.datasets.json_stream import DECODER, UNREADABLE, JsonStream
+from gradewell.datasets.names import folded, recognised
+from gradewell.datasets.rows import ROW_CHARS, Record, Warnings, listed, quoted, too_long
+
+_WRAPPERS = ("items", "data", "rows", "records", "examples", "samples", "results", "dataset")
+# Files that were joined with `cat` have a byte-order mark at the start of each.
+_BLANK = " \t\r\n\ufeff\x1a"
+
+
+def is_json_lines(text: TextIO, *, named: bool) -> bool:
+    """Whether the first lines are objects of their own. One of them may well be broken."""
+    lines: list[str] = []
+    room = ROW_CHARS
+    while len(lines) < 5 and room > 0 and (line := text.readline(room)):
+        room -= len(line)
+        if line := line.strip(_BLANK):
+            lines.append(line)
+    if len(lines) < 2:
+        return False
+    whole = [line[0] == "{" and isinstance(_parse(0, line), dict) for line in lines]
+    # The last element of an array has no comma after it, and so looks like a line of its own.
+    if whole[0] or any(map(all, pairwise(whole))):
+        return True
+    return any(whole) and not lines[0].endswith(("[", "},")) and (named or whole[-1])
+
+
+def read_json_lines(text: TextIO) -> Iterator[Record]:
+    number = 0
+    while line := text.readline(ROW_CHARS + 1):
+        number += 1
+        if len(line) > ROW_CHARS:
+            raise too_long(f"Line {number:,}", "Put one object on each line.")
+        if line := line.strip(_BLANK):
+            yield number, _parse(number, line)
+
+
+def _parse(number: int, line: str) -> Any:
+    try:
+        value, end = DECODER.raw_decode(line)
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
+    except (ValueError, RecursionError):
+        problem = UNREADABLE
+    else:
+        if end == len(line):
+            return value
+        problem = f"more text follows the value, at character {end + 1:,}"
+    message = f"The line is not valid JSON: {problem}. Each line must hold one whole object."
+    return Fault(message, row=number, code="invalid_file")
+
+
+def read_json(text: TextIO, columns: Mapping[str, str], warnings: Warnings) -> Iterator[Any]:
+    """The items of an array, of an object that holds one, or of objects one after another."""
+    stream = JsonStream(text)
+    if stream.peek() == "[":
+        yield from stream.elements()
+    elif (record := (yield from _unwrap(stream, columns, warnings))) is not None:
+        if not stream.peek():
+            _check_is_item(record, columns)
+        yield record
+        while stream.peek() == "{":
+            yield stream.value()
+    if stream.peek():
+        raise stream.broken("more text follows the end of the data")
+
+
+def _unwrap(
+    stream: JsonStream, columns: Mapping[str, str], warnings: Warnings
+) -> Generator[Any, None, dict[str, Any] | None]:
+    """Yields the items that the next object holds, or returns it if it holds none."""
+    record: dict[str, Any] = {}
+    holder = None
+    for key in stream.names():
+        if key in record or key == holder:
+            raise stream.broken(f"the key {quoted(key)} comes twice")
+        if stream.peek() != "[":
+            record[key] = stream.value()
+        else:
+            elements = stream.elements()
+            first = list(islice(elements, 1))
+            if holder is None and _holds_items(key, first, record, columns):
+                holder = key
+                yield from chain(first, elements)
+                continue
+            record[key] = first
+            for element in elements:
+                if stream.position <= ROW_CHARS:
+                    first.append(element)
+        if holder is None and stream.position > ROW_CHARS:
+            raise too_long("The first object", 'Put the items in an array: {"items": [{…}]}.')
+    if holder is None:
+        return record
+    if record:
+        message = f"The items are those under {quoted(holder)}; {listed(record)} was not read."
+        warnings.add("keys_ignored", message)
+    return None
+
+
+def _holds_items(
+    key: str, first: list[Any], before: dict[str, Any], columns: Mapping[str, str]
+) -> bool:
+    if first and isinstance(first[0], dict) and recognised(first[0], columns) >= 2:
+        # An item's own chat messages or passages may have keys such as `id` and `metadata`.
+        return not recognised([key], columns)
+    empty_or_objects = all(isinstance(value, dict) for value in first)
+    return folded(key) in _WRAPPERS and empty_or_objects and recognised(before, columns) < 2
+
+
+def _check_is_item(record: dict[str, Any], columns: Mapping[str, str]) -> None:
+    by_column = set(map(type, record.values())) in ({dict}, {list})
+    if by_column or not recognised(record, columns):
+        keys = f"with the keys {listed(record)}" if record else "with no keys"
+        raise InvalidFile(
+            f"The file holds one JSON object, {keys}, and no array of items. Write an array of "
+            "objects, alone or under \"items\". In pandas, use to_json(orient='records').",
+            field="file",
+        )

@@ -1,0 +1,200 @@
+"""Decides which column holds which field of an item."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+
+from gradewell.core.errors import Invalid
+from gradewell.core.text import excerpt
+from gradewell.core.verdicts import Mode
+from gradewell.datasets.names import RUBRIC_PARTS, exact_field, folded, trimmed, usual_field
+from gradewell.datasets.rows import Warnings, listed, quoted
+from gradewell.schemas.base import suggestion
+from gradewell.schemas.items import ITEM_FIELDS
+
+REQUIRED: dict[Mode, tuple[str, ...]] = {
+    "absolute": ("instruction", "response"),
+    "relative": ("instruction", "response_a", "response_b"),
+}
+
+
+class Mapper:
+    """Maps a table's header, or each set of keys in JSON. `headers` are those seen first."""
+
+    def __init__(
+        self,
+        headers: Collection[str],
+        mode: Mode | None,
+        columns: Mapping[str, str],
+        warnings: Warnings,
+    ) -> None:
+        self._warnings = warnings
+        self._asked = _directed(columns, headers)
+        self._unmet = dict(self._asked)
+        self._passed_over: set[str] = set()
+        self.mode = mode or self._mode_of(headers)
+        self.found: dict[str, str] = {}
+        for field in self._asked:
+            if not self._has(field):
+                raise _no_field(f"'{field}', which {self.mode} items do not have", self.mode)
+
+    def map(self, headers: Collection[str]) -> dict[str, str]:
+        """{field: header}. A column that is not among them belongs in `fields`."""
+        chosen = {}
+        for field, name in self._asked.items():
+            if (header := _find(name, headers)) is not None:
+                chosen[field] = header
+                self._unmet.pop(field, None)
+        for field, rivals in self._candidates(headers).items():
+            if self._has(field):
+                chosen[field] = self._choose(field, rivals, headers)
+        for field, header in chosen.items():
+            if "." not in field:
+                self.found.setdefault(field, header)
+        return chosen
+
+    def check_asked(self, headers: Collection[str], among: Collection[str] | None = None) -> None:
+        """Refuses an entry of `columns` that has matched no column."""
+        for field, name in self._unmet.items():
+            if among is None or field in among:
+                raise Invalid(
+                    f"columns maps {quoted(field)} to {quoted(name)}, but there is no such "
+                    f"column. The columns are {listed(headers)}.",
+                    code="unknown_column",
+                    field="columns",
+                )
+
+    def check_required(self, headers: Collection[str]) -> None:
+        missing = [field for field in REQUIRED[self.mode] if field not in self.found]
+        if not missing:
+            return
+        spare = (header for header in headers if header not in self.found.values())
+        example = self._example({field: next(spare, "<column>") for field in missing})
+        other: Mode = "relative" if self.mode == "absolute" else "absolute"
+        fits = set(REQUIRED[other]) <= set(map(usual_field, headers))
+        raise Invalid(
+            f"No column holds {' or '.join(missing)}. The columns are {listed(headers)}. "
+            + (f"They fit mode '{other}'. " if fits else "")
+            + f"Rename a column, or map it in columns, as in {example}.",
+            code="missing_column",
+            field="columns",
+        )
+
+    def _has(self, field: str) -> bool:
+        return field in ITEM_FIELDS[self.mode] or field in RUBRIC_PARTS or "." in field
+
+    def _candidates(self, headers: Collection[str]) -> dict[str, list[str]]:
+        taken = {_find(name, headers) for name in self._asked.values()}
+        candidates: dict[str, list[str]] = {}
+        for header in headers:
+            field = usual_field(header)
+            if not field or field in self._asked or header in taken or header in self._passed_over:
+                continue
+            if folded(header) == "system":
+                self._warnings.add(
+                    "system_not_mapped",
+                    f"The column {quoted(header)} often holds a system prompt, so it went to "
+                    "fields. If it names who wrote the response, map it in columns: "
+                    f"{self._example({'system': header})}.",
+                )
+            elif not (field in RUBRIC_PARTS and "rubric" in self._asked):
+                candidates.setdefault(field, []).append(header)
+        return candidates
+
+    def _choose(self, field: str, rivals: Sequence[str], headers: Collection[str]) -> str:
+        if len(rivals) == 1:
+            return rivals[0]
+        if _is_prometheus(headers):
+            best = [header for header in rivals if folded(header).startswith("orig")]
+        else:
+            # Beside `instruction`, an `input` or a `question` may well be the real task.
+            best = [header for header in rivals if field != "instruction" and exact_field(header)]
+        if len(best) != 1:
+            raise Invalid(
+                f"The columns {listed(rivals)} could each be the {excerpt(field)}. Say which in "
+                f"columns, as in {self._example({field: rivals[0]})}. A column that is not "
+                "mapped goes to fields, which the default templates do not show to the judge.",
+                code="ambiguous_columns",
+                field="columns",
+            )
+        others = [header for header in rivals if header != best[0]]
+        # Or a JSON row that lacks the better key would be graded on the other one.
+        self._passed_over.update(others)
+        self._warnings.add(
+            "column_chosen",
+            f"The column {quoted(best[0])} is the {excerpt(field)}, and {listed(others)} went to "
+            f"fields. To change that, use columns, as in {self._example({field: others[0]})}.",
+            field,
+        )
+        return best[0]
+
+    def _mode_of(self, headers: Collection[str]) -> Mode:
+        for fields in (set(self._asked), {*self._asked, *self._candidates(headers)}):
+            pair = len(fields & {"response_a", "response_b"})
+            if "response" not in fields:
+                if pair:
+                    return "relative"
+            elif pair < 2:
+                return "absolute"
+            elif _is_prometheus(headers):
+                return "relative"
+            else:
+                raise Invalid(
+                    "The columns hold both one response and a pair of responses. "
+                    "Set mode to 'absolute' or 'relative'.",
+                    code="ambiguous_columns",
+                    field="mode",
+                )
+        return "absolute"
+
+    def _example(self, entries: Mapping[str, str]) -> str:
+        whole = {**self._asked, **entries}
+        return json.dumps({excerpt(k): excerpt(v) for k, v in whole.items()}, ensure_ascii=False)
+
+
+def _is_prometheus(headers: Collection[str]) -> bool:
+    """In Prometheus's data, `instruction` and `output` are the judge's own prompt and reply."""
+    return {"originstruction", "origcriteria"} <= set(map(folded, headers))
+
+
+def _find(name: str, headers: Collection[str]) -> str | None:
+    for spelling in (name, trimmed(name)):
+        if spelling in headers:
+            return spelling
+    wanted = folded(name)
+    alike = [header for header in headers if folded(header) == wanted]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _directed(columns: Mapping[str, str], headers: Collection[str]) -> dict[str, str]:
+    """`columns` as {field: header}, whichever way round each entry was written."""
+    asked: dict[str, str] = {}
+    for key, value in columns.items():
+        readings = [
+            (field, header)
+            for field_of in (exact_field, usual_field)
+            for name, header in ((key, value), (value, key))
+            if (field := field_of(name))
+        ]
+        if not readings:
+            hint = suggestion(key, {*ITEM_FIELDS["absolute"], *ITEM_FIELDS["relative"]})
+            raise _no_field(f"{quoted(key)}, which is not a field of an item", None, hint)
+        present = (reading for reading in readings if _find(reading[1], headers) is not None)
+        # A mistyped header must be reported, not rescued by reading a synonym backwards.
+        field, header = readings[0] if not exact_field(value) else next(present, readings[0])
+        if asked.setdefault(field, header) != header:
+            raise Invalid(
+                f"columns maps both {listed([asked[field], header])} to {quoted(field)}. Keep one.",
+                code="ambiguous_columns",
+                field="columns",
+            )
+    return asked
+
+
+def _no_field(what: str, mode: Mode | None, hint: str = "") -> Invalid:
+    fields = ITEM_FIELDS[mode] if mode else ITEM_FIELDS["absolute"] + ITEM_FIELDS["relative"]
+    return Invalid(
+        f"columns names {what}. Write {{field: column}}, where the fields are "
+        f"{', '.join(dict.fromkeys(fields + RUBRIC_PARTS))}.{hint}",
+        code="unknown_field",
+        field="columns",
+    )

@@ -1,0 +1,73 @@
+"""The names that people give to the columns of an item."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+RUBRIC_PARTS = ("criteria", *(f"score{level}_description" for level in range(1, 6)))
+GROUPS = ("fields", "metadata")
+
+_RESPONSES = ("response", "output", "completion", "answer", "generation", "prediction")
+
+
+def _side(letter: str, digit: int) -> str:
+    stems = (*_RESPONSES, "candidate", "model_response", "model_output", "assistant")
+    names = [f"{stem}_{end}" for stem in stems for end in (letter, digit)]
+    return " ".join([*names, f"orig_response_{letter}"])
+
+
+SYNONYMS = {
+    "id": "item_id",
+    "instruction": "prompt question input query messages conversation user_input user_prompt "
+    "user_message instructions orig_instruction",
+    "response": " ".join(_RESPONSES[1:]) + " reply actual_output model_output model_response "
+    "model_answer generated_answer generated_text orig_response",
+    "response_a": _side("a", 1),
+    "response_b": _side("b", 2),
+    "reference_answer": "reference expected ground_truth expected_output expected_answer "
+    "expected_response reference_response reference_output gold gold_answer correct_answer "
+    "ideal ideal_answer target orig_reference_answer",
+    "context": "contexts passages retrieved_context retrieved_contexts retrieval_context "
+    "relevant_context",
+    "rubric": "score_rubric scoring_rubric grading_rubric",
+    "system": "system_name",
+    "system_a": "system_name_a",
+    "system_b": "system_name_b",
+    "human_score": "human_scores human_rating human_ratings human_label human_grade",
+    "human_winner": "human_winners human_preference",
+    "fields": "",
+    "metadata": "",
+} | {part: f"orig_{part}" for part in RUBRIC_PARTS}
+
+_SEPARATORS = re.compile(r"[\s_\-.:*\ufeff\u200b]+")
+_PADDING = " \t\r\n\xa0\u3000\ufeff\u200b"
+
+
+def trimmed(header: str) -> str:
+    return header.strip(_PADDING)
+
+
+def folded(header: str) -> str:
+    """What is left of a header without its case and spacing."""
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", header[:200])).casefold()
+
+
+_FIELDS = {folded(field): field for field in SYNONYMS}
+_USUAL = _FIELDS | {folded(name): field for field in SYNONYMS for name in SYNONYMS[field].split()}
+
+
+def exact_field(name: str) -> str | None:
+    """The item field of this very name, which may be `fields.<key>` or `metadata.<key>`."""
+    group, _, key = name.partition(".")
+    return name if key and group in GROUPS else _FIELDS.get(folded(name))
+
+
+def usual_field(header: str) -> str | None:
+    """The item field that a column of this name usually holds."""
+    return _USUAL.get(folded(header)) or exact_field(header)
+
+
+def recognised(headers: Iterable[str], columns: Mapping[str, str]) -> int:
+    """How many of `headers` have a usual name or are named in `columns`."""
+    asked = {folded(name) for entry in columns.items() for name in entry}
+    return sum(name in _USUAL or name in asked for name in set(map(folded, headers)) if name)

@@ -1,0 +1,61 @@
+"""Reads JSON objects as items. Each may have its own keys."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+
+from gradewell.core.errors import Fault
+from gradewell.core.verdicts import Mode
+from gradewell.datasets.cells import JSON_READERS
+from gradewell.datasets.items import Layout
+from gradewell.datasets.json_stream import Repeated
+from gradewell.datasets.mapping import REQUIRED, Mapper
+from gradewell.datasets.rows import Dataset, Record, Row, Warnings, quoted
+
+
+def read_records(
+    head: Sequence[Record],
+    rest: Iterable[Record],
+    mode: Mode | None,
+    columns: Mapping[str, str],
+    warnings: Warnings,
+) -> Dataset:
+    """The rows in `head` decide the mode, and show whether the columns can work at all."""
+    shapes = dict.fromkeys(tuple(value) for _, value in head if isinstance(value, dict))
+    keys = dict.fromkeys(str(key) for shape in shapes for key in shape)
+    mapper = Mapper(keys, mode, columns, warnings)
+
+    def lay_out(shape: tuple[str, ...]) -> Layout:
+        places = {str(key): key for key in shape}
+        return Layout(places, mapper.map(places), JSON_READERS)
+
+    # Widest first, so that a key which loses to a better one has lost before it is met alone.
+    for shape in sorted(shapes, key=len, reverse=True):
+        lay_out(shape)
+    if keys:
+        mapper.check_asked(keys, among=REQUIRED[mapper.mode])
+    # With no key to spare, no mapping could help, and each row is reported for what it lacks.
+    if keys.keys() - mapper.found.values():
+        mapper.check_required(keys)
+
+    def rows() -> Iterator[Row]:
+        layout_of = lru_cache(maxsize=256)(lay_out)
+        for number, value in chain(head, rest):
+            if isinstance(value, dict) and not isinstance(value, Repeated):
+                yield layout_of(tuple(value)).row(number, value)
+            else:
+                yield Row(number, {}, [_fault(number, value)])
+        if keys:
+            mapper.check_asked(keys)
+
+    return Dataset(mapper.mode, rows(), warnings.notices, mapper.found)
+
+
+def _fault(number: int, value: object) -> Fault:
+    if isinstance(value, Fault):
+        return value
+    if isinstance(value, Repeated):
+        message = f"The object has the key {quoted(value.key)} twice. Rename or remove one."
+        return Fault(message, row=number, code="invalid_file")
+    message = 'An item must be a JSON object, such as {"instruction": "…", "response": "…"}.'
+    return Fault(message, row=number)

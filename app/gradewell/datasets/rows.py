@@ -1,0 +1,79 @@
+"""What reading a file gives, and the words that all readers share."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from gradewell.core import limits
+from gradewell.core.errors import Fault, LimitExceeded
+from gradewell.core.outcomes import Notice
+from gradewell.core.text import excerpt
+from gradewell.core.verdicts import Mode
+
+ROW_CHARS = limits.BODY_BYTES
+COLUMNS = 16_384
+_WARNINGS = 50
+
+Line = tuple[int, list[str] | Fault]
+"""A table's row: its number, and its cells or the reason why it has none."""
+
+Record = tuple[int, Any]
+"""A JSON row: its number, and its value or a `Fault`."""
+
+
+class Row(NamedTuple):
+    """One item. `number` is the row as the user sees it; with `faults`, `values` may be partial."""
+
+    number: int
+    values: Any
+    faults: list[Fault]
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """Items, read as they are asked for. `warnings` and `headers` may grow meanwhile."""
+
+    mode: Mode
+    rows: Iterator[Row]
+    warnings: list[Notice]
+    headers: Mapping[str, str]
+
+    def column_of(self, field: str) -> str | None:
+        """The user's header for an item field, or for a path in one such as `rubric.criteria`."""
+        header = self.headers.get(field) or self.headers.get(field.partition(".")[0])
+        return excerpt(header, limits.NAME_CHARS) if header else None
+
+
+class Warnings:
+    """Keeps one notice for each code and subject, so that a million rows cannot repeat it."""
+
+    def __init__(self) -> None:
+        self.notices: list[Notice] = []
+        self._seen: set[tuple[str, str]] = set()
+
+    def add(self, code: str, message: str, subject: str = "") -> None:
+        if (code, subject) not in self._seen and not (subject and len(self._seen) >= _WARNINGS):
+            self._seen.add((code, subject))
+            self.notices.append(Notice(code=code, message=message))
+
+
+def quoted(name: str) -> str:
+    return f"'{excerpt(name, 60)}'"
+
+
+def listed(names: Collection[str], most: int = 30) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, islice(names, most))) + more
+
+
+def letters(index: int) -> str:
+    """A spreadsheet's name for a column: A for 0, AA for 26."""
+    rest, last = divmod(index, 26)
+    return (letters(rest - 1) if rest else "") + chr(ord("A") + last)
+
+
+def too_long(place: str, advice: str = "Shorten it.") -> LimitExceeded:
+    return LimitExceeded(
+        f"{place} is longer than the limit of {ROW_CHARS:,} characters. {advice}", field="file"
+    )

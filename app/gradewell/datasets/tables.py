@@ -1,0 +1,125 @@
+"""Finds the header of a table, and reads the rows below it as items."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+
+from gradewell.core.errors import Fault, InvalidFile, LimitExceeded
+from gradewell.core.verdicts import Mode
+from gradewell.datasets.cells import TABLE_READERS, Reader
+from gradewell.datasets.items import Layout
+from gradewell.datasets.mapping import REQUIRED, Mapper
+from gradewell.datasets.names import recognised, trimmed
+from gradewell.datasets.rows import COLUMNS, Dataset, Line, Row, Warnings, letters, quoted
+
+HEAD_ROWS = 30
+
+
+def filled(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if isinstance(line[1], Fault) or "".join(line[1]).strip())
+
+
+def find_header(head: Sequence[Line], columns: Mapping[str, str]) -> tuple[int, list[str]]:
+    """The index and cells of the first row with two known names, else of the first widest."""
+    rows = [(index, cells) for index, (_, cells) in enumerate(head) if isinstance(cells, list)]
+    for index, cells in rows:
+        if recognised(cells[:COLUMNS], columns) >= 2:
+            return index, cells
+    return max(rows, key=lambda row: sum(map(bool, row[1])), default=(0, []))
+
+
+def read_table(
+    lines: Iterable[Line],
+    mode: Mode | None,
+    columns: Mapping[str, str],
+    warnings: Warnings,
+    *,
+    readers: Mapping[str, Reader] = TABLE_READERS,
+    ragged: bool = False,
+) -> Dataset:
+    """`ragged` says that a row ends at its last filled cell, so that a short one is no fault."""
+    rest = filled(lines)
+    head = list(islice(rest, HEAD_ROWS))
+    if not head:
+        raise InvalidFile("The file is empty. It needs a header and a row below it.", field="file")
+    index, cells = find_header(head, columns)
+    if isinstance(broken := head[0][1], Fault) and recognised(cells, columns) < 2:
+        raise InvalidFile(f"Row {broken.row}: {broken.message}", field="file")
+    number, below = head[index][0], head[index + 1 :]
+    if index:
+        warnings.add(
+            "title_skipped", f"Row {number} is the header; the text above it was not read."
+        )
+    places = _places(number, cells, below, warnings)
+    mapper = Mapper(places, mode, columns, warnings)
+    chosen = mapper.map(places)
+    mapper.check_asked(places)
+    mapper.check_required(places)
+    if not below:
+        raise InvalidFile(f"The file has no rows below its header in row {number}.", field="file")
+    layout = Layout(places, chosen, readers)
+    width = len(places)
+    least = 0 if ragged else 1 + max(places[chosen[field]] for field in REQUIRED[mapper.mode])
+
+    def rows(header: list[str]) -> Iterator[Row]:
+        for number, cells in chain(below, rest):
+            if isinstance(cells, Fault):
+                yield Row(number, {}, [cells])
+            elif cells == header:
+                warnings.add(
+                    "header_repeated",
+                    f"Rows that repeat the header, first row {number}, were skipped.",
+                )
+            elif len(cells) == width:
+                yield layout.row(number, cells)
+            else:
+                row = layout.row(number, cells + [""] * (width - len(cells)))
+                if problem := _misfit(cells, least, width, ragged):
+                    row.faults.insert(0, Fault(problem, row=number, code="invalid_file"))
+                yield row
+
+    return Dataset(mapper.mode, rows(cells), warnings.notices, mapper.found)
+
+
+def _misfit(cells: list[str], least: int, width: int, ragged: bool) -> str | None:
+    if len(cells) < least:
+        return (
+            f"The row ends after {len(cells)} of the header's {width} cells. "
+            "Complete or remove it; a cell with a line break needs double quotes around it."
+        )
+    for index in range(width, len(cells)):
+        if cells[index].strip():
+            advice = (
+                "" if ragged else ", or put double quotes around a cell that holds the separator"
+            )
+            return (
+                f"The row has more cells than the header's {width}: column {letters(index)} "
+                f"holds {quoted(cells[index])}. Give that column a header{advice}."
+            )
+    return None
+
+
+def _places(
+    number: int, cells: list[str], below: Sequence[Line], warnings: Warnings
+) -> dict[str, int]:
+    headers = [trimmed(cell) for cell in cells]
+    while headers and not headers[-1]:
+        headers.pop()
+    if len(headers) > COLUMNS:
+        raise LimitExceeded(
+            f"Row {number} has {len(headers):,} columns; the limit is {COLUMNS:,}.", field="file"
+        )
+    places: dict[str, int] = {}
+    for index, header in enumerate(headers):
+        name = header or f"column {letters(index)}"
+        if places.setdefault(name, index) != index:
+            raise InvalidFile(
+                f"The header in row {number} has {quoted(name)} twice, in columns "
+                f"{letters(places[name])} and {letters(index)}. Rename or remove one.",
+                field="file",
+            )
+        if not header and any(
+            isinstance(row, list) and any(row[index : index + 1]) for _, row in below
+        ):
+            message = f"Column {letters(index)} has no header, so it is called '{name}'."
+            warnings.add("column_unnamed", message, name)
+    return places

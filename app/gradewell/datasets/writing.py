@@ -1,0 +1,76 @@
+"""Writes tables that spreadsheets open safely, a few rows at a time."""
+
+import csv
+import io
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, Protocol
+
+from gradewell.core.text import as_text
+from gradewell.datasets.exports import guarded
+
+
+class TableWriter(Protocol):
+    """Calls may come from different threads, one at a time."""
+
+    def write(self, rows: Sequence[Sequence[Any]]) -> bytes:
+        """Adds rows, and returns the bytes that can be sent already."""
+
+    def finish(self) -> Iterator[bytes]:
+        """The rest of the file, in blocks that are never empty."""
+
+
+@contextmanager
+def table_writer(form: Literal["csv", "xlsx"], columns: Sequence[str]) -> Iterator[TableWriter]:
+    if form == "csv":
+        yield _CsvWriter(columns)
+        return
+    from gradewell.datasets.xlsx_writing import XlsxWriter
+
+    with (
+        TemporaryDirectory(prefix="gradewell-export-") as folder,
+        closing(XlsxWriter(columns, folder)) as writer,
+    ):
+        yield writer
+
+
+class _CsvWriter:
+    def __init__(self, columns: Sequence[str]) -> None:
+        # Without the byte-order mark, Excel reads UTF-8 in the local code page.
+        self._header = "\ufeff".encode() + _csv([columns], quote_all=True)
+
+    def write(self, rows: Sequence[Sequence[Any]]) -> bytes:
+        header, self._header = self._header, b""
+        return header + _csv(rows)
+
+    def finish(self) -> Iterator[bytes]:
+        if header := self.write([]):
+            yield header
+
+
+def _csv(rows: Sequence[Sequence[Any]], *, quote_all: bool = False) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
+    writer.writerows(map(_cell, row) for row in rows)
+    try:
+        return text.getvalue().encode()
+    except UnicodeEncodeError:
+        return (
+            text.getvalue().encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+        )
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return guarded(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if (
+        value is None
+        or isinstance(value, int)
+        or (isinstance(value, float) and math.isfinite(value))
+    ):
+        return value
+    return guarded(as_text(value))

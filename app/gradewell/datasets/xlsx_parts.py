@@ -1,0 +1,152 @@
+"""Streams the XML parts of an xlsx file, within bounds.
+
+calamine holds a whole sheet in memory, and openpyxl all its shared strings.
+"""
+
+import re
+import zipfile
+import zlib
+from array import array
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+from xml.parsers import expat
+
+from gradewell.core.errors import InvalidFile, LimitExceeded
+from gradewell.datasets.rows import ROW_CHARS, too_long
+
+Attributes = dict[str, str]
+
+_BLOCK = 1 << 16
+_DEPTH = 64
+_ANY_RATIO_BYTES = 64 << 20
+_RATIO = 250
+_SETTINGS = 200_000
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, expat.ExpatError),
+    *(ArithmeticError, EOFError, LookupError, OSError, RuntimeError, ValueError),
+)
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InvalidFile(
+            "The xlsx file is damaged or cut off. Open it in a spreadsheet and save it again.",
+            field="file",
+        ) from error
+
+
+class Texts:
+    """A list of texts, kept in a file."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool = spool
+        self._ends = array("Q", [0])
+
+    def append(self, text: str) -> None:
+        self._ends.append(self._ends[-1] + self._spool.write(text.encode("utf-8", "surrogatepass")))
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, index: int) -> str:
+        if index < 0:
+            raise IndexError(index)
+        start, end = self._ends[index], self._ends[index + 1]
+        self._spool.seek(start)
+        return self._spool.read(end - start).decode("utf-8", "surrogatepass")
+
+
+def unescaped(text: str) -> str:
+    """Restores the characters that XML cannot hold, such as `_x000D_`."""
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "_x" in text else text
+
+
+def elements(
+    archive: zipfile.ZipFile, name: str, wanted: frozenset[str]
+) -> Iterator[tuple[str, Attributes, str]]:
+    """The `wanted` elements as each ends: its tag, its attributes, and the text in `t`, `v` or
+    `f` elements that no earlier one took."""
+    _check_size(archive.getinfo(name))
+    ready: list[tuple[str, Attributes, str]] = []
+    opened: list[Attributes] = []
+    pieces: list[str] = []
+    keeping = phonetic = False
+
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal keeping, phonetic
+        if ":" in tag:
+            tag = tag.rpartition(":")[2]
+        opened.append(attributes)
+        # A phonetic run is a reading aid above Japanese text, and no part of the cell.
+        phonetic = phonetic or tag == "rPh"
+        keeping = tag in ("t", "v", "f") and not phonetic
+
+    def end(tag: str) -> None:
+        nonlocal keeping, phonetic
+        if ":" in tag:
+            tag = tag.rpartition(":")[2]
+        attributes, keeping = opened.pop(), False
+        if tag in wanted:
+            ready.append((tag, attributes, "".join(pieces)))
+            pieces.clear()
+        elif tag == "rPh":
+            phonetic = False
+
+    def text(piece: str) -> None:
+        if keeping:
+            pieces.append(piece)
+
+    parser = _parser(start, end, text)
+    with archive.open(name) as part:
+        while block := part.read(_BLOCK):
+            parser.Parse(block)
+            if len(opened) > _DEPTH:
+                raise ValueError("nested too deeply")
+            if max(sum(map(len, pieces)), part.tell() - parser.CurrentByteIndex) > ROW_CHARS:
+                raise too_long("A cell of the workbook")
+            yield from ready
+            ready.clear()
+    parser.Parse(b"", True)
+    yield from ready
+
+
+def settings(archive: zipfile.ZipFile, name: str, *tags: str) -> list[tuple[str, Attributes]]:
+    """The elements of a part that is small enough to keep."""
+    found = []
+    for tag, attributes, _ in elements(archive, name, frozenset(tags)):
+        found.append((tag, {key.rpartition(":")[2]: value for key, value in attributes.items()}))
+        if len(found) > _SETTINGS:
+            raise ValueError("too many settings")
+    return found
+
+
+def _parser(
+    start: Callable[[str, Attributes], None],
+    end: Callable[[str], None],
+    text: Callable[[str], None],
+) -> "expat.XMLParserType":
+    def refuse(*_: Any) -> None:
+        raise ValueError("a DTD can define entities that expand without end")
+
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = text, refuse
+    return parser
+
+
+def _check_size(part: zipfile.ZipInfo) -> None:
+    # zipfile stops at the declared size, but bounds each step of unpacking only for deflate.
+    if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("not deflated")
+    if part.file_size > max(_ANY_RATIO_BYTES, _RATIO * part.compress_size):
+        raise LimitExceeded(
+            f"The xlsx file unpacks from {part.compress_size:,} to {part.file_size:,} bytes; the "
+            f"limit is {_RATIO} times its size. Save the sheet as CSV, and upload that.",
+            field="file",
+        )

@@ -1,0 +1,108 @@
+"""Writes xlsx through temporary files, within Excel's limits and without losing text."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter  # type: ignore[import-untyped]
+
+from gradewell.core.text import as_text, storable
+from gradewell.datasets.exports import LONG_TEXTS, continued
+from gradewell.datasets.rows import letters
+
+SHEET_ROWS = 1_048_576
+_CELL_UNITS = 32_767
+_PIECE_UNITS = 32_000
+_EXACT = 10**15
+_BLOCK = 1 << 18
+
+
+class _Sheets:
+    """A table that goes on in a further sheet, under the same header, when one is full."""
+
+    def __init__(self, book: Any, title: str, header: Sequence[str]) -> None:
+        self._book, self._title, self._header = book, title, header
+        self._count = 0
+        self.sheet: Any = None
+        self._next = SHEET_ROWS
+
+    def reserve(self, rows: int) -> int:
+        """The index in `sheet` of the first of so many new rows."""
+        if self.sheet is None or self._next + rows > SHEET_ROWS:
+            self._count += 1
+            name = f"{self._title} {self._count}" if self._count > 1 else self._title
+            self.sheet, self._next = self._book.add_worksheet(name), 1
+            self.sheet.freeze_panes(1, 0)
+            self.sheet.set_column(0, max(0, len(self._header) - 1), 24)
+            bold = self._book.add_format({"bold": True})
+            for index, text in enumerate(self._header):
+                self.sheet.write_string(0, index, text, bold)
+        self._next += rows
+        return self._next - rows
+
+
+class XlsxWriter:
+    def __init__(self, columns: Sequence[str], folder: str) -> None:
+        self._path = Path(folder, "table.xlsx")
+        options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        self._book = xlsxwriter.Workbook(self._path, options)
+        self._long_texts = _Sheets(self._book, LONG_TEXTS, ["text", "continues"])
+        header = [self._fitted(name, "Results", 0, index) for index, name in enumerate(columns)]
+        self._results = _Sheets(self._book, "Results", header)
+        self._results.reserve(0)
+        self._results.sheet.activate()
+
+    def write(self, rows: Sequence[Sequence[Any]]) -> bytes:
+        for cells in rows:
+            row = self._results.reserve(1)
+            sheet = self._results.sheet
+            # The typed methods never turn a text into a formula or a link, as `write` would.
+            for column, value in enumerate(cells):
+                if isinstance(value, bool):
+                    sheet.write_boolean(row, column, value)
+                elif _is_exact(value):
+                    sheet.write_number(row, column, value)
+                elif value is not None and value != "":
+                    text = self._fitted(as_text(value), sheet.name, row, column)
+                    sheet.write_string(row, column, text)
+        return b""
+
+    def finish(self) -> Iterator[bytes]:
+        self._book.close()
+        with self._path.open("rb") as file:
+            while block := file.read(_BLOCK):
+                yield block
+
+    def close(self) -> None:
+        """Lets go of each sheet's temporary file, without packing an abandoned export."""
+        for sheet in self._book.worksheets():
+            sheet.row_data_fh.close()
+
+    def _fitted(self, text: str, title: str, row: int, column: int) -> str:
+        text = storable(text)
+        if len(text) <= _CELL_UNITS // 2 or len(text.encode("utf-16-le")) <= 2 * _CELL_UNITS:
+            return text
+        start, *rest = _pieces(text)
+        first = self._long_texts.reserve(len(rest))
+        sheet, origin = self._long_texts.sheet, f"{title}!{letters(column)}{row + 1}"
+        for index, piece in enumerate(rest, first):
+            sheet.write_string(index, 0, piece)
+            sheet.write_string(index, 1, origin)
+        return start + continued(sheet.name, first + 1, first + len(rest))
+
+
+def _is_exact(value: Any) -> bool:
+    """Whether a cell can hold it as a number: Excel keeps 15 digits, and has no NaN."""
+    if isinstance(value, float):
+        return abs(value) < 1e308
+    return isinstance(value, int) and abs(value) < _EXACT
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Excel counts UTF-16 units, of which an emoji has two."""
+    at = 0
+    while at < len(text):
+        units = text[at : at + _PIECE_UNITS].encode("utf-16-le")[: 2 * _PIECE_UNITS]
+        piece = units.decode("utf-16-le", "ignore")
+        at += len(piece)
+        yield piece
