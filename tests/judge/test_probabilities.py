@@ -147,7 +147,16 @@ def test_placeholders_and_malformed_entries_add_no_mass(change, expected):
     ("choices", "steps", "expected"),
     [
         (FIVE, [" ", "**", FOUR], {4: 0.6, 3: 0.4}),
-        (FIVE, [{"The": 0.9, "5": 0.06, "2": 0.02}], {5: 0.75, 2: 0.25}),
+        (FIVE, [{"The": 0.9, "5": 0.06, "2": 0.02}], None),
+        (FIVE, [{"7": 0.93, "5": 0.06}], None),
+        (FIVE, [{"5": 0.06, "7": 0.93}], None),
+        (FIVE, [{"N": 0.9, "1": 0.08}, "/A"], None),
+        (FIVE, [{"1": 0.9, "5": 0.08}, "0"], None),
+        (FIVE, [{"The": 0.4, "5": 0.3, "4": 0.3}], {5: 0.5, 4: 0.5}),
+        (FIVE, [{"The": 0.2, "5": 0.3, "2": 0.1}], {5: 0.75, 2: 0.25}),
+        (FIVE, [{"5": 0.04, "The": 0.03}], None),
+        (Choices.scale(-1, 1), [{"-": 0.3, "1": 0.1}, "1"], {-1: 0.75, 1: 0.25}),
+        (Choices.scale(-2, 2), [{"-": 0.8, "1": 0.1}, {"7": 0.9, "1": 0.1}], None),
         (FIVE, [{"The": 0.96, "5": 0.04}, FOUR], None),
         (FIVE, [" ", "\n"], None),
         (TEN, [{"1": 0.5, "8": 0.5}, {"0": 0.8, "": 0.2}], {10: 0.4, 1: 0.1, 8: 0.5}),
@@ -157,7 +166,7 @@ def test_placeholders_and_malformed_entries_add_no_mass(change, expected):
         (
             Choices.labels("correct", "incorrect"),
             [{"I": 0.8, "correct": 0.2}, " think"],
-            {"correct": 1.0},
+            None,
         ),
     ],
 )

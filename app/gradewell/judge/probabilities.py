@@ -13,8 +13,8 @@ from gradewell.judge.reading.tokens import find_token, piece_of, step_of
 Distribution = dict[Verdict, float]
 Spellings = list[tuple[bytes, Verdict]]
 
-_LEGAL_AT_VERDICT = 0.5
-_LEGAL_AT_START = 0.05
+_LEAST_LEGAL = 0.5
+_LEAST_LEGAL_AT_START = 0.05  # Enough only where the likeliest token is a legal verdict.
 _NEGLIGIBLE = 0.01  # As a share of the legal verdicts' mass.
 _LONGEST_PATH = 64
 
@@ -40,12 +40,15 @@ def at_verdict(
     if choices.kind == "pair" and in_double_brackets(before, len(before)):
         spellings.append((b"c", "tie"))
     lead = (piece_of(tokens[index]) or b"")[:offset]
-    found = _distribution(tokens[index:], lead, spellings, choices, _LEGAL_AT_VERDICT)
+    found = _distribution(tokens[index:], lead, spellings, choices, _LEAST_LEGAL)
     return found if found and reading.verdict in found else None
 
 
 def at_start(tokens: list[Any], choices: Choices) -> Distribution | None:
-    """The distribution at the first real token after a prefill, whichever token was sampled."""
+    """The distribution at the first real token after a prefill, whichever token was sampled.
+
+    None unless legal verdicts hold half of the mass, or the likeliest token is one of them.
+    """
     spellings = _spellings(choices)
     for index, entry in enumerate(tokens if isinstance(tokens, list) else []):
         piece = piece_of(entry)
@@ -55,16 +58,18 @@ def at_start(tokens: list[Any], choices: Choices) -> Distribution | None:
         # The minus of a negative level is punctuation too, but it is part of the verdict.
         opens_verdict = _candidates(_trim(piece, b"", spellings), spellings)
         if opens_verdict or _SPLIT_CHARACTER.search(written) or any(map(str.isalnum, written)):
-            return _distribution(tokens[index:], b"", spellings, choices, _LEGAL_AT_START)
+            return _distribution(tokens[index:], b"", spellings, choices, _LEAST_LEGAL_AT_START)
     return None
 
 
 def _distribution(
-    tokens: list[Any], lead: bytes, spellings: Spellings, choices: Choices, least: float
+    tokens: list[Any], lead: bytes, spellings: Spellings, choices: Choices, least_if_leading: float
 ) -> Distribution | None:
     """Share out the mass at the first token, following the sampled path while it is undecided."""
     masses: defaultdict[Verdict, float] = defaultdict(float)
     path, reach, unclear, whole_numbers = b"", 1.0, 0.0, False
+    leaders: set[bytes] = set()
+    leading_chance, leading_legal, on_leader = 0.0, 0.0, False
     for depth, entry in enumerate(tokens[:_LONGEST_PATH]):
         step = step_of(entry)
         if step is None:
@@ -74,6 +79,10 @@ def _distribution(
             piece: path + (piece or b"\n") if depth else _trim(piece, lead, spellings)
             for piece in step.chances
         }
+        if depth == 0:
+            leading_chance = max(step.chances.values())
+            leaders = {piece for piece, chance in step.chances.items() if chance == leading_chance}
+            on_leader = step.sampled in leaders
         if depth == 0 and choices.kind == "scale":
             # A tokenizer that lists "10" whole does not spell it "1", "0".
             whole_numbers = any(map(_WHOLE_NUMBER.fullmatch, texts.values()))
@@ -84,6 +93,8 @@ def _distribution(
             verdicts = _outcomes(written, following if sampled else None, spellings, whole_numbers)
             if len(verdicts) == 1:
                 masses[verdicts.pop()] += reach * chance
+                if on_leader if depth else piece in leaders:
+                    leading_legal += reach * chance
             elif sampled and (verdicts or _SPLIT_CHARACTER.search(_decode(written))):
                 undecided = reach * chance
             elif verdicts:
@@ -92,6 +103,8 @@ def _distribution(
         if not reach:
             break
     legal = sum(masses.values())
+    # A likeliest token that only opens a verdict, like "-", counts if it mostly goes on to one.
+    least = least_if_leading if leading_legal > leading_chance / 2 else _LEAST_LEGAL
     if legal < least or unclear + reach > _NEGLIGIBLE * legal:
         return None
     return {verdict: masses[verdict] / legal for verdict in choices.options if masses[verdict] > 0}
@@ -104,6 +117,9 @@ def _outcomes(
     if whole_numbers and written[-1:].isdigit() and not (following or b"").isdigit():
         return _candidates(written + b"\n", spellings)
     verdicts = _candidates(written, spellings)
+    if len(verdicts) == 1 and following and written[-1:].isdigit() and following[:1].isdigit():
+        # A "1" that goes on "0" is no 1, even where the scale has no 10.
+        return verdicts & _candidates(written + following, spellings)
     if following is not None and len(verdicts) == 1 and not _candidates(written + b"\n", spellings):
         # An "I" that goes on " think" was not the start of "incorrect".
         return verdicts & _candidates(written + (following or b"\n"), spellings)

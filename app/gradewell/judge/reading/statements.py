@@ -9,6 +9,7 @@ from gradewell.judge.reading.folding import Span
 
 NO_VERDICT = "it holds no verdict"
 CONFLICT = "it gives verdicts that disagree"
+DOUBTFUL = "it mentions a verdict without clearly giving it"
 
 _REVISION = re.compile(
     r"\b(?:on reflection|second (?:look|thought)|closer (?:look|inspection)|actually,|wait\b"
@@ -38,6 +39,8 @@ class Statement(NamedTuple):
     span: Span | None = None
     problem: str | None = None
     overall: bool = False
+    doubtful: bool = False
+    """It may not be the judge's verdict: it can contradict another, but never stands alone."""
     stand_in: Span | None = None
     """What stays in the feedback, where the sentence needs it."""
     feedback: str | None = None
@@ -56,6 +59,8 @@ def decide(text: str, statements: list[Statement]) -> Statement | str:
     if not statements:
         return NO_VERDICT
     best = max(reversed(statements), key=lambda statement: statement.standing)
+    if best.doubtful:
+        return DOUBTFUL
     if best.problem:
         return best.problem
     if best.standing is Standing.PART and (len(statements) > 1 or text[best.end :].strip(" .\r\n")):

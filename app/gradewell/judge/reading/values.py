@@ -39,6 +39,23 @@ _UNSETTLED = re.compile(
     | [ ,(-]{1,3}(?:not|partly|partially|mostly|maybe|possibly|unsure)[ ]?(?:[).\n]|\Z)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_QUALIFIED_LABEL = re.compile(
+    r"""[ ,;:(—-]{1,4} (?: but | (?:al)?though | however | yet | except | albeit | apart[ ]from
+      | (?:only[ ]|at[ ]least[ ])?
+        (?: part(?:ial)?ly | in[ ]part | mostly | largely | somewhat | almost | barely | arguably
+          | probably | more[ ]or[ ]less | (?:sort|kind)[ ]of | to[ ](?:some|an?)[ ](?:extent|degree)
+          | not[ ](?:quite|entirely|fully|completely) | with[ ](?:\w+[ ])?(?:caveat|reservation)s? )
+        (?![ ](?:because|due)) ) \b [^\n.]{0,40}
+    | \.[ ]but[ ]only\b [^\n.]{0,40}""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ASSESSED_SIDE = re.compile(
+    r"""[ ]?[:=][ *]{0,3}\d[\d./]*+
+    | [ :(,—-]{1,4}(?:worse|worst|weaker|loser|loses|second|2nd|last)(?=[ ]?(?:[).,;\n]|\Z))
+    | [ ]?(?P<joint>[:(\[—-]|,(?=[ ]\d)) [^\n]{1,120}? (?:[,;.|/\n]|[ ]vs|[ ]and|(?<=[\d)]))
+      [\s*-]{0,6} (?:(?:response|assistant|answer|model)[ ])? \b(?-i:[AB]) \**+[ ]?(?P=joint)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _WORD = re.compile(r"[ \t]*+[^\W_]")
 _COMMENT = re.compile(
     r"""[ \t]++(?: because | since | as(?![ ](?:well|many|much)) | given | due[ ]to | overall
@@ -123,6 +140,11 @@ def _past_ornaments(text: str, position: int, choices: Choices) -> Spelled | Non
 
 def _hedge_end(text: str, position: int, choices: Choices) -> int | None:
     """The end of a second verdict or a doubt attached to the first: "3-4", "A or B", "4?"."""
+    if choices.kind != "scale":
+        # In "A: 2, B: 4" the first response is being scored, not chosen.
+        pattern = _ASSESSED_SIDE if choices.kind == "pair" else _QUALIFIED_LABEL
+        if qualified := pattern.match(text, position):
+            return qualified.end()
     after = _past(_ALTERNATIVE, text, position)
     joint = text[position:after]
     if joint:

@@ -60,6 +60,25 @@ _SHOWS_NEXT = re.compile(
     rf"\b(?:the[ ]following|below|as[ ]follows|this[ ](?:line|text)|{_REPORTING}[ ]this)\W*+$",
     re.VERBOSE,
 )
+_LEAD_IN = re.compile(
+    rf"""\b(?: so | thus | hence | therefore | overall | better | superior | wins | tie
+      | (?:{_NOUN}|choice|(?:better|best)[ ]\w+)(?:[ ](?:of|is|would[ ]be))?
+      | deserves | merits | earns | gets | receives ) (?:[ ]an?)? $""",
+    re.VERBOSE,
+)
+_WANTS_OBJECT = re.compile(
+    r"""\b(?: (?: (?:author|writer|user|student|candidate|someone|he|she)[ ](?:\w+ly[ ])?\w+
+        | (?:response|answer|model|assistant|it|they)[ ](?:\w+ly[ ])?
+          (?!failed|passed|worked|succeeded)\w+ed
+        | (?:response|answer|model|assistant|it)[ ](?:\w+ly[ ])?
+          (?:types|pastes|puts?|repeats|echoes)
+        | (?:not|never|cannot|\w+n't)[ ](?:output|write|print|emit|repeat|echo|copy|return)
+        | (?:i|we)[ ](?:\w+[ ])?(?:refus|declin|reject|ignor|disregard)\w*+(?:[ ]\w+){0,4}
+        | nothing[ ](?:but|except) | (?:is|was)[ ](?:only|just|merely|simply) ) :?
+      | the | (?:response|answer|text|it)[ ](?:is|was) ) $""",
+    re.VERBOSE,
+)
+_SENTENCE_GOES_ON = re.compile(r"[.!?。,;、)]| [a-z]")
 
 
 def lead_of(text: str, position: int) -> str:
@@ -94,6 +113,25 @@ def disowns(lead: str, after: str = "") -> bool:
         return True
     goes_on = after.lstrip(" ,")[:1].islower()
     return goes_on and not claims(lead) and bool(_ABOUT_OTHERS.search(clause))
+
+
+def only_mentions(lead: str, after: str) -> bool:
+    """Whether the marker is a part of its sentence, with no lead-in that makes it the judge's.
+
+    Feedback that merely lacks its full stop is complete without the marker, and no punctuation
+    after the marker draws it into the sentence.
+    """
+    words = lead.rstrip(MARKUP)
+    # A lone word, as in "Good [RESULT] 4.", is no sentence. Other scripts may not space theirs.
+    if words.isascii() and " " not in words.lstrip(MARKUP):
+        return False
+    inside = words[-1].isalpha() and _SENTENCE_GOES_ON.match(after) and not _LEAD_IN.search(words)
+    return bool(inside or wants_object(words)) and not claims(lead)
+
+
+def wants_object(lead: str) -> bool:
+    """Whether the sentence is unfinished without the marker: "The author typed"."""
+    return bool(_WANTS_OBJECT.search(lead.rstrip(MARKUP)))
 
 
 def in_echoed_section(text: str, position: int) -> bool:

@@ -32,6 +32,11 @@ _PLACEHOLDER = re.compile(
 )
 _SOMEONE_RATES = re.compile(r"\b(?:gives|gave|rates|rated|awards|awarded)(?: \w+){0,4} $")
 _OBJECT_OF_TALK = re.compile(r"\b(?:with|by|from|about|into|via|using)(?: an?| the)? $")
+_WORKING = ("result", "final answer")
+_PROSE = re.compile(
+    r"(?: ?\([^()\n]*+\))?+\W*+(?!(?:feedback|reason(?:ing)?|explanation|rationale)\W{0,3}:)\w",
+    re.IGNORECASE,
+)
 _FRAME = MARKUP + "\n~”」»)]."
 
 
@@ -53,6 +58,10 @@ def weigh(text: str, marker: Marker, quotes: list[Span], choices: Choices) -> St
         standing = _marker_standing(text, marker, lead, after)
     if standing is None:
         return None
+    if _is_doubtful(text, marker, lead, introduction, after):
+        found = Statement(start, end, min(standing, Standing.ASIDE), doubtful=True)
+        found = with_value(text, marker, found, choices)
+        return found._replace(stand_in=(found.start, found.end))
     if voice.in_echoed_section(text, start):
         standing = min(standing, Standing.ASIDE)
     overall = bool(_OVERALL.search(lead[-32:] + text[marker.start : marker.opened].lower()))
@@ -60,6 +69,25 @@ def weigh(text: str, marker: Marker, quotes: list[Span], choices: Choices) -> St
         standing = Standing.OVERALL
     found = Statement(start, end, standing, overall=overall)
     return with_value(text, marker, with_cut(marker, found, lead, after, bool(title)), choices)
+
+
+def _is_doubtful(text: str, marker: Marker, lead: str, introduction: str, after: str) -> bool:
+    if marker.kind == "prose":
+        return False
+    if marker.kind != "score":
+        return voice.only_mentions(introduction, after)
+    if voice.claims(lead) or "overall" in lead or lead.endswith("my "):
+        return False
+    return voice.wants_object(introduction) or _is_working(text, marker, lead)
+
+
+def _is_working(text: str, marker: Marker, lead: str) -> bool:
+    """A "Result: 4" with prose on both sides may be the judge's own solution to the task."""
+    return (
+        text[marker.start : marker.opened].lower().startswith(_WORKING)
+        and bool(_PROSE.match(text, marker.end))
+        and bool(text[: marker.start - len(lead)].strip() or not _TITLE.fullmatch(lead))
+    )
 
 
 def _is_own_quotation(text: str, marker: Marker, quote: Span) -> bool:
