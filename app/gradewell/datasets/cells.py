@@ -3,10 +3,12 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from gradewell.datasets.json_stream import explained
 from gradewell.datasets.names import folded
 from gradewell.datasets.rows import quoted
 
@@ -14,6 +16,8 @@ Reader = Callable[[str], Any]
 
 _OBJECT = re.compile(r"""\s*\{\s*(?:["'“}]|\w+\s*:|$)""")
 _MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']\s*:""")
+_PYTHON = re.compile(r"[\[{]+[\"']")
+_PYTHON_CHARS = 500_000  # Its syntax tree takes a hundred times the room of the text.
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _COMMA_NUMBER = re.compile(r"[-+]?[0-9]{1,15},[0-9]{1,17}")
 _SEPARATOR = re.compile(r"[,;|\n]")
@@ -27,15 +31,15 @@ _WINNERS = {
 def _parsed(text: str) -> Any:
     try:
         return json.loads(text)
-    except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
-    except (ValueError, RecursionError):
-        problem = "it is nested too deeply, or a number is too long"
+    except (ValueError, RecursionError) as error:
+        problem = explained(error)
     # pandas saves lists and objects as Python prints them. Only that very spelling is taken,
     # since Python would join the two passages of NumPy's ['a' 'b'] into one.
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if "'" in text and repr(value := ast.literal_eval(text)) == text:
-            return value
+        if _PYTHON.match(text) and len(text) <= _PYTHON_CHARS:
+            value = ast.literal_eval(text)
+            if repr(value) == text:
+                return value
     raise ValueError(f"is not valid JSON: {problem}")
 
 
@@ -76,6 +80,7 @@ def _object(text: str) -> Any:
 
 
 def _number(text: str) -> int | float | None:
+    text = unicodedata.normalize("NFKC", text).replace("−", "-")
     if not _NUMBER.fullmatch(text):
         return None
     number = float(text)

@@ -40,12 +40,12 @@ def find_dialect(sample: str, columns: Mapping[str, str], *, marked: bool) -> Di
         index, header = find_header(head, columns)
         rows = [cells for _, cells in head[index:] if isinstance(cells, list)]
         even = sum(len(cells) == len(header) > 1 for cells in rows)
-        spaced = delimiter != " " and all(
-            not cell or cell[0] == " " for cells in rows[:2] for cell in cells[1:]
-        )
+        starts = {cell[:1] for cells in rows[:2] for cell in cells[1:]}
+        spaced = starts - {""} == {" "}
         guarded = marked and is_export(sample)
         dialect = Dialect(delimiter, bool(declared), spaced, guarded)
-        return (recognised(header, columns), even, len(header)), dialect
+        # A file of nothing but separators is empty, not one column called ",,".
+        return (recognised(header, columns), even if head else 1, len(header)), dialect
 
     return max(map(trial, declared[1] if declared else ",\t;|"), key=lambda tried: tried[0])[1]
 
@@ -53,6 +53,8 @@ def find_dialect(sample: str, columns: Mapping[str, str], *, marked: bool) -> Di
 def read_lines(text: TextIO, dialect: Dialect, warnings: Warnings) -> Iterator[Line]:
     if dialect.declared:
         text.readline()  # A spreadsheet hides the sep= line, and so does not count it.
+    if dialect.spaced:
+        warnings.add("spaces_skipped", "The spaces after each separator were not read as text.")
     number, size, line, ended = 0, 0, "", False
 
     def physical_lines() -> Iterator[str]:

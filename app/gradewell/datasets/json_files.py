@@ -1,18 +1,18 @@
 """Finds the rows in JSON and JSON Lines."""
 
-import json
 from collections.abc import Generator, Iterator, Mapping
 from itertools import chain, islice, pairwise
 from typing import Any, TextIO
 
 from gradewell.core.errors import Fault, InvalidFile
-from gradewell.datasets.json_stream import DECODER, UNREADABLE, JsonStream
+from gradewell.datasets.json_stream import DECODER, JsonStream, explained
 from gradewell.datasets.names import folded, recognised
 from gradewell.datasets.rows import ROW_CHARS, Record, Warnings, listed, quoted, too_long
 
 _WRAPPERS = ("items", "data", "rows", "records", "examples", "samples", "results", "dataset")
 # Files that were joined with `cat` have a byte-order mark at the start of each.
 _BLANK = " \t\r\n\ufeff\x1a"
+_NOTES = ("```", "//", "#")
 
 
 def is_json_lines(text: TextIO, *, named: bool) -> bool:
@@ -21,7 +21,7 @@ def is_json_lines(text: TextIO, *, named: bool) -> bool:
     room = ROW_CHARS
     while len(lines) < 5 and room > 0 and (line := text.readline(room)):
         room -= len(line)
-        if line := line.strip(_BLANK):
+        if (line := line.strip(_BLANK)) and not line.startswith(_NOTES):
             lines.append(line)
     if len(lines) < 2:
         return False
@@ -32,23 +32,25 @@ def is_json_lines(text: TextIO, *, named: bool) -> bool:
     return any(whole) and not lines[0].endswith(("[", "},")) and (named or whole[-1])
 
 
-def read_json_lines(text: TextIO) -> Iterator[Record]:
+def read_json_lines(text: TextIO, warnings: Warnings) -> Iterator[Record]:
     number = 0
     while line := text.readline(ROW_CHARS + 1):
         number += 1
         if len(line) > ROW_CHARS:
             raise too_long(f"Line {number:,}", "Put one object on each line.")
-        if line := line.strip(_BLANK):
+        line = line.strip(_BLANK)
+        if line.startswith(_NOTES):
+            message = f"Comments and code fences, first in line {number:,}, were skipped."
+            warnings.add("lines_skipped", message)
+        elif line:
             yield number, _parse(number, line)
 
 
 def _parse(number: int, line: str) -> Any:
     try:
         value, end = DECODER.raw_decode(line)
-    except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
-    except (ValueError, RecursionError):
-        problem = UNREADABLE
+    except (ValueError, RecursionError) as error:
+        problem = explained(error)
     else:
         if end == len(line):
             return value
@@ -60,6 +62,7 @@ def _parse(number: int, line: str) -> Any:
 def read_json(text: TextIO, columns: Mapping[str, str], warnings: Warnings) -> Iterator[Any]:
     """The items of an array, of an object that holds one, or of objects one after another."""
     stream = JsonStream(text)
+    stream.skip_notes()
     if stream.peek() == "[":
         yield from stream.elements()
     elif (record := (yield from _unwrap(stream, columns, warnings))) is not None:
@@ -68,6 +71,7 @@ def read_json(text: TextIO, columns: Mapping[str, str], warnings: Warnings) -> I
         yield record
         while stream.peek() == "{":
             yield stream.value()
+    stream.skip_notes()
     if stream.peek():
         raise stream.broken("more text follows the end of the data")
 

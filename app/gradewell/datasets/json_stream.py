@@ -13,8 +13,7 @@ from typing import Any, TextIO
 from gradewell.core.errors import InvalidFile
 from gradewell.datasets.rows import ROW_CHARS, too_long
 
-UNREADABLE = "it is nested too deeply, or a number is too long"
-
+_UNREADABLE = "it is nested too deeply, or a number is too long"
 _BLOCK = 1 << 18
 _TOKEN = re.compile(r"[^ \t\r\n]")
 # A number, a word or an escape this near to the end of the buffer may be only half there.
@@ -38,6 +37,13 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
+def explained(error: Exception) -> str:
+    """Why a cell or a line is not JSON."""
+    if isinstance(error, json.JSONDecodeError):
+        return f"{error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
+    return _UNREADABLE
+
+
 class JsonStream:
     def __init__(self, text: TextIO) -> None:
         self._text = text
@@ -56,6 +62,13 @@ class JsonStream:
                 return ""
         self._at = token.start()
         return token[0]
+
+    def skip_notes(self) -> None:
+        """Passes the comments and Markdown fences that come next."""
+        while self.peek() in ("`", "/", "#"):
+            while (end := self._buffer.find("\n", self._at)) < 0 and self._read():
+                pass
+            self._at = len(self._buffer) if end < 0 else end
 
     def take(self, expected: str) -> str:
         found = self.peek()
@@ -76,7 +89,7 @@ class JsonStream:
                     self._at = error.pos
                     raise self.broken(error.msg.removesuffix(" at")) from None
             except (ValueError, RecursionError):
-                raise self.broken(UNREADABLE) from None
+                raise self.broken(_UNREADABLE) from None
             else:
                 if end + _MARGIN <= len(self._buffer) or not self._read():
                     self._at = end
@@ -109,12 +122,11 @@ class JsonStream:
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
         self.take(opening)
-        if self.peek() == closing:
-            self.take(closing)
-            return
-        yield
-        while self.take("," + closing) == ",":
+        while self.peek() != closing:
             yield
+            if self.take("," + closing) == closing:
+                return
+        self.take(closing)
 
     def _line(self) -> tuple[int, int]:
         last = self._buffer.rfind("\n", 0, self._at)

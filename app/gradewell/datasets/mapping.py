@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
 from gradewell.core.verdicts import Mode
-from gradewell.datasets.names import RUBRIC_PARTS, exact_field, folded, trimmed, usual_field
+from gradewell.datasets.columns import directed, find_column, no_field
+from gradewell.datasets.names import RUBRIC_PARTS, exact_field, folded, usual_field
 from gradewell.datasets.rows import Warnings, listed, quoted
-from gradewell.schemas.base import suggestion
 from gradewell.schemas.items import ITEM_FIELDS
 
 REQUIRED: dict[Mode, tuple[str, ...]] = {
@@ -28,24 +28,28 @@ class Mapper:
         warnings: Warnings,
     ) -> None:
         self._warnings = warnings
-        self._asked = _directed(columns, headers)
+        self._asked = directed(columns, headers)
         self._unmet = dict(self._asked)
         self._passed_over: set[str] = set()
         self.mode = mode or self._mode_of(headers)
         self.found: dict[str, str] = {}
         for field in self._asked:
             if not self._has(field):
-                raise _no_field(f"'{field}', which {self.mode} items do not have", self.mode)
+                raise no_field(f"'{field}', which {self.mode} items do not have", self.mode)
 
     def map(self, headers: Collection[str]) -> dict[str, str]:
         """{field: header}. A column that is not among them belongs in `fields`."""
         chosen = {}
         for field, name in self._asked.items():
-            if (header := _find(name, headers)) is not None:
+            if (header := find_column(name, headers)) is not None:
                 chosen[field] = header
                 self._unmet.pop(field, None)
         for field, rivals in self._candidates(headers).items():
-            if self._has(field):
+            for header in [header for header in rivals if folded(header) == "system"]:
+                rivals.remove(header)
+                if not rivals:
+                    self._warn_of_system(header)
+            if rivals and self._has(field):
                 chosen[field] = self._choose(field, rivals, headers)
         for field, header in chosen.items():
             if "." not in field:
@@ -83,22 +87,23 @@ class Mapper:
         return field in ITEM_FIELDS[self.mode] or field in RUBRIC_PARTS or "." in field
 
     def _candidates(self, headers: Collection[str]) -> dict[str, list[str]]:
-        taken = {_find(name, headers) for name in self._asked.values()}
+        taken = {find_column(name, headers) for name in self._asked.values()}
         candidates: dict[str, list[str]] = {}
         for header in headers:
             field = usual_field(header)
             if not field or field in self._asked or header in taken or header in self._passed_over:
                 continue
-            if folded(header) == "system":
-                self._warnings.add(
-                    "system_not_mapped",
-                    f"The column {quoted(header)} often holds a system prompt, so it went to "
-                    "fields. If it names who wrote the response, map it in columns: "
-                    f"{self._example({'system': header})}.",
-                )
-            elif not (field in RUBRIC_PARTS and "rubric" in self._asked):
+            if not (field in RUBRIC_PARTS and "rubric" in self._asked):
                 candidates.setdefault(field, []).append(header)
         return candidates
+
+    def _warn_of_system(self, header: str) -> None:
+        field = "system" if self.mode == "absolute" else "system_a"
+        self._warnings.add(
+            "system_not_mapped",
+            f"The column {quoted(header)} often holds a system prompt, so it went to fields. If it "
+            f"names who wrote the response, map it in columns: {self._example({field: header})}.",
+        )
 
     def _choose(self, field: str, rivals: Sequence[str], headers: Collection[str]) -> str:
         if len(rivals) == 1:
@@ -154,47 +159,3 @@ class Mapper:
 def _is_prometheus(headers: Collection[str]) -> bool:
     """In Prometheus's data, `instruction` and `output` are the judge's own prompt and reply."""
     return {"originstruction", "origcriteria"} <= set(map(folded, headers))
-
-
-def _find(name: str, headers: Collection[str]) -> str | None:
-    for spelling in (name, trimmed(name)):
-        if spelling in headers:
-            return spelling
-    wanted = folded(name)
-    alike = [header for header in headers if folded(header) == wanted]
-    return alike[0] if len(alike) == 1 else None
-
-
-def _directed(columns: Mapping[str, str], headers: Collection[str]) -> dict[str, str]:
-    """`columns` as {field: header}, whichever way round each entry was written."""
-    asked: dict[str, str] = {}
-    for key, value in columns.items():
-        readings = [
-            (field, header)
-            for field_of in (exact_field, usual_field)
-            for name, header in ((key, value), (value, key))
-            if (field := field_of(name))
-        ]
-        if not readings:
-            hint = suggestion(key, {*ITEM_FIELDS["absolute"], *ITEM_FIELDS["relative"]})
-            raise _no_field(f"{quoted(key)}, which is not a field of an item", None, hint)
-        present = (reading for reading in readings if _find(reading[1], headers) is not None)
-        # A mistyped header must be reported, not rescued by reading a synonym backwards.
-        field, header = readings[0] if not exact_field(value) else next(present, readings[0])
-        if asked.setdefault(field, header) != header:
-            raise Invalid(
-                f"columns maps both {listed([asked[field], header])} to {quoted(field)}. Keep one.",
-                code="ambiguous_columns",
-                field="columns",
-            )
-    return asked
-
-
-def _no_field(what: str, mode: Mode | None, hint: str = "") -> Invalid:
-    fields = ITEM_FIELDS[mode] if mode else ITEM_FIELDS["absolute"] + ITEM_FIELDS["relative"]
-    return Invalid(
-        f"columns names {what}. Write {{field: column}}, where the fields are "
-        f"{', '.join(dict.fromkeys(fields + RUBRIC_PARTS))}.{hint}",
-        code="unknown_field",
-        field="columns",
-    )

@@ -16,7 +16,7 @@ from gradewell.datasets.rows import Dataset, Record, Warnings
 from gradewell.datasets.tables import HEAD_ROWS, read_table
 
 _SAMPLE_CHARS = 1 << 18
-_JSON = re.compile(r"""[\s\ufeff]*(?:\{|\[\s*(?:[{\["\]]|\Z))""")
+_JSON = re.compile(r"""(?:[\s\ufeff]|(?:```|//|#).*+)*+(?:\{|\[\s*(?:[{\["\]]|\Z))""")
 _EXPORT = "Export the table as CSV, JSON Lines or xlsx."
 _UNPACK = "Unpack it, and upload the file inside."
 _REFUSED = {
@@ -55,11 +55,12 @@ def read_dataset(
 
     encoding = find_encoding(file, warnings)
     sample = open_text(file, encoding).read(_SAMPLE_CHARS)
-    named = (filename or "").lower().endswith((".jsonl", ".ndjson"))
+    name = (filename or "").lower()
+    named = name.endswith((".jsonl", ".ndjson"))
     records: Iterator[Record]
     if (named or _JSON.match(sample)) and is_json_lines(open_text(file, encoding), named=named):
-        records = read_json_lines(open_text(file, encoding))
-    elif _JSON.match(sample):
+        records = read_json_lines(open_text(file, encoding), warnings)
+    elif _JSON.match(sample) or (name.endswith(".json") and sample.lstrip().startswith("[")):
         records = enumerate(read_json(open_text(file, encoding), columns, warnings), 1)
     else:
         dialect = find_dialect(sample, columns, marked=encoding == "utf-8-sig")

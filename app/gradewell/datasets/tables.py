@@ -21,9 +21,12 @@ def filled(lines: Iterable[Line]) -> Iterator[Line]:
 def find_header(head: Sequence[Line], columns: Mapping[str, str]) -> tuple[int, list[str]]:
     """The index and cells of the first row with two known names, else of the first widest."""
     rows = [(index, cells) for index, (_, cells) in enumerate(head) if isinstance(cells, list)]
-    for index, cells in rows:
-        if recognised(cells[:COLUMNS], columns) >= 2:
-            return index, cells
+    known = [recognised(cells[:COLUMNS], columns) for _, cells in rows]
+    for at, count in enumerate(known):
+        # Headings such as "Input" and "Output" may span columns, right above the real header.
+        spans = "" in rows[at][1] and max(known[at + 1 : at + 2], default=0) > count
+        if count >= 2 and not spans:
+            return rows[at]
     return max(rows, key=lambda row: sum(map(bool, row[1])), default=(0, []))
 
 
@@ -71,7 +74,7 @@ def read_table(
                 )
             elif len(cells) == width:
                 yield layout.row(number, cells)
-            else:
+            elif cells != ["```"]:  # The end of a table that was copied from a chat.
                 row = layout.row(number, cells + [""] * (width - len(cells)))
                 if problem := _misfit(cells, least, width, ragged):
                     row.faults.insert(0, Fault(problem, row=number, code="invalid_file"))

@@ -4,10 +4,8 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from functools import cache
 from itertools import islice
-from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
 from gradewell.core.errors import Fault, InvalidFile
@@ -32,10 +30,10 @@ _MERGED = re.compile(r"[A-Z]+(\d+):[A-Z]+(\d+)")
 
 
 def read_sheet(file: BinaryIO, columns: Mapping[str, str], warnings: Warnings) -> Iterator[Line]:
-    with reporting_damage(), ExitStack() as stack:
-        book = _Workbook(stack.enter_context(zipfile.ZipFile(file)), stack)
+    with reporting_damage(), zipfile.ZipFile(file) as archive:
+        book = _Workbook(archive)
         names = [name for name in book.sheets if not name.startswith(LONG_TEXTS)]
-        if not names:
+        if not (names := names or list(book.sheets)):
             return
         chosen = names[0]
         if len(names) > 1:
@@ -52,8 +50,8 @@ def read_sheet(file: BinaryIO, columns: Mapping[str, str], warnings: Warnings) -
 
 
 class _Workbook:
-    def __init__(self, archive: zipfile.ZipFile, stack: ExitStack) -> None:
-        self._archive, self._stack = archive, stack
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
         self._long_texts: dict[str, Texts] = {}
         main = (
             self._links("").get("officeDocument") if "_rels/.rels" in archive.namelist() else None
@@ -73,7 +71,7 @@ class _Workbook:
         }
         from_1904 = any(entry.get("date1904") in ("1", "true") for _, entry in entries)
         self._styles = self._read_styles(links["styles"], from_1904) if "styles" in links else {}
-        self._shared = self._texts()
+        self._shared = Texts()
         if links.get("sharedStrings") in archive.namelist():
             for _, _, text in elements(archive, links["sharedStrings"], frozenset({"si"})):
                 self._shared.append(unescaped(text))
@@ -154,7 +152,7 @@ class _Workbook:
 
     def _rest(self, sheet: str) -> Texts:
         if sheet not in self._long_texts:
-            texts = self._long_texts[sheet] = self._texts()
+            texts = self._long_texts[sheet] = Texts()
             for _, cells in self.lines(sheet, Warnings()):
                 texts.append(cells[0] if cells else "")
         return self._long_texts[sheet]
@@ -167,9 +165,6 @@ class _Workbook:
         if kind == "b":
             return "TRUE" if text in ("1", "true") else "FALSE"
         return text.removesuffix("T00:00:00") if kind == "d" else unescaped(text)
-
-    def _texts(self) -> Texts:
-        return Texts(self._stack.enter_context(SpooledTemporaryFile(8 << 20)))
 
     def _links(self, part: str) -> dict[str, str]:
         """The parts that `part` refers to, by id and by kind."""

@@ -3,13 +3,16 @@
 calamine holds a whole sheet in memory, and openpyxl all its shared strings.
 """
 
+import errno
 import re
+import weakref
 import zipfile
 import zlib
 from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from tempfile import SpooledTemporaryFile
+from typing import Any
 from xml.parsers import expat
 
 from gradewell.core.errors import InvalidFile, LimitExceeded
@@ -34,6 +37,9 @@ def reporting_damage() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            message = "The service's temporary folder has no room to unpack the xlsx file."
+            raise LimitExceeded(f"{message} Upload it as CSV.", field="file") from error
         raise InvalidFile(
             "The xlsx file is damaged or cut off. Open it in a spreadsheet and save it again.",
             field="file",
@@ -43,8 +49,10 @@ def reporting_damage() -> Iterator[None]:
 class Texts:
     """A list of texts, kept in a file."""
 
-    def __init__(self, spool: IO[bytes]) -> None:
-        self._spool = spool
+    def __init__(self) -> None:
+        self._spool = SpooledTemporaryFile(8 << 20)  # noqa: SIM115
+        # Callers stop reading at the first faults, and have nothing to close.
+        weakref.finalize(self, self._spool.close)
         self._ends = array("Q", [0])
 
     def append(self, text: str) -> None:
@@ -63,7 +71,11 @@ class Texts:
 
 def unescaped(text: str) -> str:
     """Restores the characters that XML cannot hold, such as `_x000D_`."""
-    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "_x" in text else text
+    if "_x" not in text:
+        return text
+    units = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+    # An emoji may be escaped as its two halves.
+    return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 def elements(

@@ -1,6 +1,7 @@
 """Writes xlsx through temporary files, within Excel's limits and without losing text."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ class _Sheets:
 class XlsxWriter:
     def __init__(self, columns: Sequence[str], folder: str) -> None:
         self._path = Path(folder, "table.xlsx")
+        self._files = ExitStack()
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         self._book = xlsxwriter.Workbook(self._path, options)
         self._long_texts = _Sheets(self._book, LONG_TEXTS, ["text", "continues"])
@@ -69,12 +71,13 @@ class XlsxWriter:
 
     def finish(self) -> Iterator[bytes]:
         self._book.close()
-        with self._path.open("rb") as file:
-            while block := file.read(_BLOCK):
-                yield block
+        file = self._files.enter_context(self._path.open("rb"))
+        while block := file.read(_BLOCK):
+            yield block
 
     def close(self) -> None:
-        """Lets go of each sheet's temporary file, without packing an abandoned export."""
+        """Lets go of the temporary files, without packing an abandoned export."""
+        self._files.close()
         for sheet in self._book.worksheets():
             sheet.row_data_fh.close()
 
