@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gradewell.core.errors import Invalid, InvalidRubric
-from gradewell.core.rubric_forms import read_rubric
+from gradewell.core.errors import Invalid, InvalidRubric, LimitExceeded
+from gradewell.core.rubric_forms import expand, read_rubric
 
 PROMETHEUS = {"criteria": "Apt?"} | {f"score{n}_description": f"Level {n}" for n in range(1, 6)}
 
@@ -17,6 +17,10 @@ PROMETHEUS = {"criteria": "Apt?"} | {f"score{n}_description": f"Level {n}" for n
         ("Score 1-3: poor\nScore 8–10: fine", (1, 10)),
         ("Score -2: bad\nScore 2: good", (-2, 2)),
         ("Be strict.\nScore 5: only if flawless", (1, 5)),
+        ("Score 1 (worst): x\nScore 2: a\nScore 4: c\nScore 5 (best): z", (1, 5)),
+        ("Is the match score 10:7 given?\nScore 1: no\nScore 5: yes", (1, 5)),
+        ("Does it say why a credit score 700: is good?", (1, 5)),
+        ("- Score 0 - bad\n- Score 10 - good", (0, 10)),
         (PROMETHEUS, (1, 5)),
         ({"criteria": "Apt?", "levels": None}, (1, 5)),
         ({"criteria": "Apt?", "levels": {"10": "yes", "0": "no"}}, (0, 10)),
@@ -64,6 +68,20 @@ def test_a_bad_form_is_refused_at_its_field(form, field):
         read_rubric(form)
 
     assert caught.value.field == field
+
+
+def test_stored_names_cannot_expand_without_bound():
+    looked_up = []
+
+    def look_up(reference, _):
+        looked_up.append(reference)
+        return "Is it apt? " * 10_000
+
+    inner = {"parts": [{"name": str(n), "rubric": "big"} for n in range(50)]}
+    with pytest.raises(LimitExceeded):
+        expand({"parts": [{"name": str(n), "rubric": inner} for n in range(50)]}, look_up)
+
+    assert len(looked_up) == 2
 
 
 KEYS = st.sampled_from(

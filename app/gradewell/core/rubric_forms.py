@@ -13,27 +13,41 @@ from gradewell.core.text import as_text, excerpt
 
 _PROMETHEUS_KEYS = [f"score{level}_description" for level in range(1, 6)]
 _NUMBER = r"-?\d{1,9}(?:\.\d{1,9})?"
-_SCORE_LINE = re.compile(
-    rf"\bscore {{0,3}}({_NUMBER})(?: ?(?:-|–|to) ?({_NUMBER}))?[ *]{{0,3}}[:：]", re.IGNORECASE
+# "Score 1:", "**Score 1-3** (poor):" or "Score 1 - ", and not "the match score 10:7".
+_LEVEL = (
+    rf"score {{0,3}}({_NUMBER})(?: ?(?:-|–|to) ?({_NUMBER}))?"
+    r"[ *]{0,3}(?:\([^()\n]{0,80}\)[ *]{0,3})?(?:[:：=]|[-–—] )"
 )
+_LEVEL_LINE = re.compile(rf"^[^\w\n]{{0,12}}{_LEVEL}", re.IGNORECASE | re.MULTILINE)
+_LEVEL_INLINE = re.compile(rf"\b{_LEVEL}(?!\d)", re.IGNORECASE)
 _WHOLE = re.compile(r"\s*[-+]?[0-9]{1,9}\s*")
 _LARGEST = 1e9
 
 
 def expand(form: Any, look_up: Callable[[Reference, str], Definition], at: str = "rubric") -> Any:
     """`form` with each stored name in it replaced by what `look_up` finds."""
-    if isinstance(form, str) and (reference := parse_reference(form, at)):
-        return look_up(reference, at)
-    if not isinstance(form, dict) or not isinstance(form.get("parts"), list):
-        return form
-    _within(len(form["parts"]), limits.CRITERIA, "parts", f"{at}.parts")
-    parts = [
-        part | {"rubric": expand(part.get("rubric"), look_up, f"{at}.parts.{index}.rubric")}
-        if isinstance(part, dict)
-        else part
-        for index, part in enumerate(form["parts"])
-    ]
-    return form | {"parts": parts}
+    names = size = 0
+
+    def walk(form: Any, here: str) -> Any:
+        nonlocal names, size
+        if isinstance(form, str) and (reference := parse_reference(form, here)):
+            # Checked on the way, or a few kilobytes of names could expand to gigabytes.
+            _within(names := names + 1, limits.CRITERIA, "or more criteria", at)
+            found = look_up(reference, here)
+            size += len(as_text(found))
+            _within(size, limits.RUBRIC_CHARS, "or more characters", at)
+            return found
+        if not isinstance(form, dict) or not isinstance(form.get("parts"), list):
+            return form
+        parts = [
+            part | {"rubric": walk(part.get("rubric"), f"{here}.parts.{index}.rubric")}
+            if isinstance(part, dict)
+            else part
+            for index, part in enumerate(form["parts"])
+        ]
+        return form | {"parts": parts}
+
+    return walk(form, at)
 
 
 def read_rubric(definition: Any, at: str = "rubric") -> Rubric:
@@ -72,7 +86,9 @@ def _read(form: Any, at: str, depth: int) -> Rubric:
 
 
 def _from_text(text: str, at: str) -> Scale:
-    written = [number for line in _SCORE_LINE.findall(text) for number in line if number]
+    lines, inline = _LEVEL_LINE.findall(text), _LEVEL_INLINE.findall(text)
+    found = inline if len(lines) < 2 <= len(inline) else lines
+    written = [number for level in found for number in level if number]
     if fraction := next((number for number in written if not float(number).is_integer()), None):
         raise InvalidRubric(
             f"{at} has the level {fraction}, but levels are whole numbers. "

@@ -1,11 +1,14 @@
 """YAML as people mean it."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
 from gradewell.core.errors import Invalid
+from gradewell.core.text import excerpt
 
 
 class _Loader(yaml.SafeLoader):
@@ -36,8 +39,20 @@ for _tag, _pattern in {
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise Invalid(f"not valid JSON: '{excerpt(key)}' is given twice.")
+        found[key] = value
+    return found
+
+
 def parse_yaml(content: bytes) -> Any:
     """Parses YAML or JSON in UTF-8 or, with a byte order mark, UTF-16."""
+    # YAML readers refuse some JSON: tabs, and emoji written as two escapes.
+    with suppress(ValueError, RecursionError):
+        return json.loads(content, object_pairs_hook=_once_each)
     try:
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
