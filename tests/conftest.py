@@ -64,9 +64,9 @@ def configure(judge, tmp_path):
 @pytest.fixture
 def serving(configure):
     @contextmanager
-    def run(file=None, **default):
+    def run(file=None, *, work=False, **default):
         configure(file, **default)
-        with in_background(load_settings()) as running, Api(running.url) as client:
+        with in_background(load_settings(), work=work) as running, Api(running.url) as client:
             yield client
 
     return run
@@ -87,3 +87,9 @@ def api(start):
 def each_api(database_url, start):
     """The service, on each database."""
     return start()
+
+
+@pytest.fixture
+def working(database_url, start):
+    """The service with its worker, on each database."""
+    return start(work=True)

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -35,6 +36,8 @@ def test_the_default_judge_is_the_first_of_environment_file_openai_and_embedded(
         ("judges: {a: {modle: m}}", "judges.a.modle is not a known field. Did you mean model?"),
         ("judges: {a: {model: m, api_key: sk-1}}", "name that in key_env"),
         ("judges: {a: {model: m, key_env: sk-abc}}", "not the key itself"),
+        ("judges: {a: {model: m, key_env: gsk_abcDEF}}", "not the key itself"),
+        ("judges: {a: {model: m, logprobs: no}}", "judges.a.logprobs must be true or false"),
         ("judges: {a: {model: m, key_env: ABSENT}}", "judges.a.key_env: the environment variable"),
         ("judges: {a: {url: 'http://x/v1'}}", "judges.a: add model"),
         ("judges: {a: {model: m, url: 'localhost:80'}}", "judges.a.url: write a full address"),
@@ -74,6 +77,13 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     (tmp_path / "gradewell.yaml").write_bytes(content.encode(encoding))
 
     assert (default().config.model, default().config.timeout_seconds) == ("modèle", 100)
+
+
+def test_any_json_is_read(tmp_path):
+    judges = {"default": {"url": "http://x", "model": "🙂"}}
+    (tmp_path / "gradewell.yaml").write_text(json.dumps({"judges": judges}, indent="\t"))
+
+    assert default().config.model == "🙂"
 
 
 def test_no_key_shows_when_settings_are_printed(monkeypatch):

@@ -4,12 +4,14 @@ import asyncio
 import gc
 import logging
 import secrets
+import signal
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -38,25 +40,41 @@ def serve(
     settings: Settings,
     host: str,
     port: int,
+    *,
+    work: bool = True,
     on_start: Callable[[Running], Awaitable[None]] | None = None,
 ) -> None:
-    """Serves until SIGINT or SIGTERM, then lets running requests finish."""
+    """Serves until SIGINT or SIGTERM, then lets running requests and calls finish."""
     door = Door(on_loopback=is_loopback(host))
 
     async def started(running: Running) -> None:
         await _announce(running, door)
-        for judge in running.backend.judges.values():
-            judge.connector.start()
-        gc.freeze()  # The collector need not walk the libraries again and again.
         if on_start:
             await on_start(running)
 
     with _listen(host, port) as listener:
-        _run(_serve(settings, listener, door, started))
+        _run(_serve(settings, listener, door, started, work))
+
+
+def work(settings: Settings, alive_file: Path | None = None) -> None:
+    """Works on batches until SIGINT or SIGTERM, then lets the calls in flight finish."""
+
+    async def main() -> None:
+        async with open_backend(settings) as backend:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, _signalled, backend)
+            async with _working(backend, True, alive_file):
+                _start_judges(backend)
+                log.info("The worker is ready.")
+                await backend.stopping.wait()
+
+    _run(main())
 
 
 @contextmanager
-def in_background(settings: Settings, owner: Caller | None = None) -> Iterator[Running]:
+def in_background(
+    settings: Settings, owner: Caller | None = None, *, work: bool = False
+) -> Iterator[Running]:
     """Serves on a free loopback port: to `owner` alone if given, else as `serve` would."""
     door = Door(False, secrets.token_urlsafe(32), owner) if owner else Door(on_loopback=True)
     ready: Future[Running] = Future()
@@ -64,16 +82,16 @@ def in_background(settings: Settings, owner: Caller | None = None) -> Iterator[R
     async def started(running: Running) -> None:
         ready.set_result(running)
 
-    def work() -> None:
+    def run() -> None:
         try:
             with _listen("127.0.0.1", 0) as listener:
-                _run(_serve(settings, listener, door, started))
+                _run(_serve(settings, listener, door, started, work))
         except BaseException as error:
             if ready.done():
                 raise
             ready.set_exception(error)
 
-    thread = threading.Thread(target=work, name="gradewell", daemon=True)
+    thread = threading.Thread(target=run, name="gradewell", daemon=True)
     thread.start()
     running = ready.result()
     try:
@@ -86,11 +104,18 @@ def in_background(settings: Settings, owner: Caller | None = None) -> Iterator[R
 class _Server(uvicorn.Server):
     """Stops on a signal, but does not raise it again before the backend has closed."""
 
+    def __init__(self, config: uvicorn.Config, backend: Backend) -> None:
+        super().__init__(config)
+        self._backend = backend
+        self._loop = asyncio.get_running_loop()
+
     def handle_exit(self, sig: int, frame: Any) -> None:
         self.force_exit, self.should_exit = self.should_exit, True
+        self._loop.call_soon_threadsafe(_signalled, self._backend)
 
     def stop(self) -> None:
         self.should_exit = self.force_exit = True
+        self._loop.call_soon_threadsafe(self._backend.stopping.set)
 
 
 async def _serve(
@@ -98,8 +123,9 @@ async def _serve(
     listener: socket.socket,
     door: Door,
     started: Callable[[Running], Coroutine[Any, Any, None]],
+    work: bool,
 ) -> None:
-    async with open_backend(settings) as backend:
+    async with open_backend(settings) as backend, _working(backend, work):
         config = uvicorn.Config(
             create_app(backend, door),
             log_config=None,
@@ -109,7 +135,7 @@ async def _serve(
             ws="none",
             timeout_keep_alive=75,
         )
-        server = _Server(config)
+        server = _Server(config, backend)
         listener.listen(config.backlog)
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -138,12 +164,32 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _signalled(backend: Backend) -> None:
+    (backend.hurried if backend.stopping.is_set() else backend.stopping).set()
+
+
+def _working(
+    backend: Backend, wanted: bool, alive_file: Path | None = None
+) -> AbstractAsyncContextManager[None]:
+    if not wanted:
+        return nullcontext()
+    from gradewell.jobs.engine import working
+
+    return working(backend, alive_file)
+
+
+def _start_judges(backend: Backend) -> None:
+    log.info("Database: %s", backend.database)
+    for name, judge in backend.judges.items():
+        log.info("Judge %s: %s", name, judge.settings)
+        judge.connector.start()
+    gc.freeze()  # The collector need not walk the libraries again and again.
+
+
 async def _announce(running: Running, door: Door) -> None:
     backend = running.backend
     log.info("Gradewell is at %s, with its API reference at /docs.", running.url)
-    log.info("Database: %s", backend.database)
-    for name, judge in backend.settings.judges.items():
-        log.info("Judge %s: %s", name, judge)
+    _start_judges(backend)
     if await keys.any_key_made(backend.database):
         return
     if door.on_loopback:

@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 import platformdirs
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gradewell.core import limits
@@ -25,6 +25,13 @@ _PACKAGE = Path(__file__).resolve().parent
 SHIPPED = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parents[1]
 
 
+def _address(url: str, example: str) -> SplitResult:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+        raise ValueError(f"write a full address with no spaces, such as {example}")
+    return parts
+
+
 class JudgeConfig(Input):
     model: str | None = Field(None, min_length=1)
     url: str | None = None
@@ -38,15 +45,16 @@ class JudgeConfig(Input):
     timeout_seconds: float | None = Field(None, gt=0, le=limits.TIMEOUT_SECONDS)
     max_attempts: int = Field(4, ge=1, le=20)
     max_concurrency: int | None = Field(None, ge=1, le=1000)
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_minute: int | None = Field(None, ge=1)
+    max_wait_seconds: float | None = Field(None, gt=0)
     logprobs: bool = True
     prefill: bool | None = None
 
     @field_validator("url")
     @classmethod
     def _is_base_url(cls, url: str) -> str:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("write a full address, such as http://localhost:11434/v1")
+        parts = _address(url.strip(), "http://localhost:11434/v1")
         if parts.query or parts.username:
             raise ValueError("leave out the query and any password; use api_version and key_env")
         return url.strip().rstrip("/").removesuffix("/chat/completions")
@@ -64,7 +72,21 @@ class JudgeConfig(Input):
         return self
 
 
+class _WebhookConfig(Input):
+    url: str
+    secret_env: str = Field(min_length=1)
+
+    @field_validator("url")
+    @classmethod
+    def _is_url(cls, url: str) -> str:
+        _address(url, "https://example.com/hook")
+        return url
+
+
 class _File(Input):
+    webhooks: dict[Name, _WebhookConfig] = Field(default_factory=dict)
+    annotator_max_cost_usd: float = Field(5, ge=0)
+    annotator_max_calls: int = Field(2000, ge=0)
     judges: dict[Name, JudgeConfig] = Field(default_factory=dict)
     rubric_folders: list[str] = Field(default_factory=list)
     template_folders: list[str] = Field(default_factory=list)
@@ -80,6 +102,7 @@ class _Environment(BaseSettings):
     judge_model: str | None = None
     judge_key: str | None = None
     embedded_model: str | None = None
+    worker_timeout_seconds: float = Field(30, ge=1, le=3600)
 
     @property
     def folder(self) -> Path:
@@ -109,16 +132,27 @@ class JudgeSettings:
 
 
 @dataclass(frozen=True)
+class Webhook:
+    url: str = field(repr=False)
+    secret: SecretStr
+
+
+@dataclass(frozen=True)
 class Settings:
     home: Path
     database_url: str = field(repr=False)
     judges: dict[str, JudgeSettings]
-    rubric_folders: tuple[Path, ...] = ()
-    template_folders: tuple[Path, ...] = ()
+    webhooks: dict[str, Webhook]
+    rubric_folders: tuple[Path, ...]
+    template_folders: tuple[Path, ...]
+    annotator_max_cost_usd: float
+    annotator_max_calls: int
+    worker_timeout_seconds: float
 
 
-def load_settings() -> Settings:
-    environment = _Environment()
+def load_settings(only_judge: str | None = None) -> Settings:
+    """With `only_judge`, the other judges' keys need not be set."""
+    environment = _environment()
     path = (environment.config or Path("gradewell.yaml")).expanduser()
     if environment.config and not path.exists():
         raise ConfigError(f"GRADEWELL_CONFIG names {path}, which does not exist. Correct it.")
@@ -128,6 +162,8 @@ def load_settings() -> Settings:
     default = _default_from_environment(environment)
     if default:
         configs.pop("default", None)
+    if only_judge in ("default", *configs):
+        configs = {name: config for name, config in configs.items() if name == only_judge}
     judges = {name: _with_key(config, path, name) for name, config in configs.items()}
     judges = {"default": default or judges.get("default") or _fallback(environment), **judges}
 
@@ -135,6 +171,15 @@ def load_settings() -> Settings:
         home=environment.folder,
         database_url=environment.database,
         judges=judges,
+        webhooks={
+            name: Webhook(
+                hook.url, _from_variable(hook.secret_env, path, f"webhooks.{name}.secret_env")
+            )
+            for name, hook in file.webhooks.items()
+        },
+        annotator_max_cost_usd=file.annotator_max_cost_usd,
+        annotator_max_calls=file.annotator_max_calls,
+        worker_timeout_seconds=environment.worker_timeout_seconds,
         rubric_folders=_folders(file.rubric_folders, path, "rubric_folders"),
         template_folders=_folders(file.template_folders, path, "template_folders"),
     )
@@ -142,12 +187,26 @@ def load_settings() -> Settings:
 
 def database_url() -> str:
     """For work that needs no judge, and so should not need a judge's key."""
-    return _Environment().database
+    return _environment().database
 
 
-def read_yaml(path: Path) -> Any:
+def data_folder() -> Path:
+    return _environment().folder
+
+
+def _environment() -> _Environment:
     try:
-        return parse_yaml(path.read_bytes())
+        return _Environment()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ConfigError(f"GRADEWELL_{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None
+
+
+def read_yaml(path: Path, *, as_text: bool = False) -> Any:
+    try:
+        return path.read_text("utf-8-sig").strip() if as_text else parse_yaml(path.read_bytes())
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: cannot be read. Save it as UTF-8.") from None
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
     except Invalid as error:
@@ -168,7 +227,8 @@ def _known_keys(error: Invalid) -> str:
     if key in ("key", "api_key"):
         return " Put the key in an environment variable, and name that in key_env."
     inner: dict[str, type[Input]] = {"params": Params, "price": Price}
-    model = inner[parents[2]] if len(parents) > 2 else JudgeConfig if parents else _File
+    inner |= {"judges": JudgeConfig, "webhooks": _WebhookConfig}
+    model = inner[parents[::2][-1]] if parents else _File
     return suggestion(key, model.model_fields) or f" Use: {', '.join(model.model_fields)}."
 
 
@@ -177,18 +237,23 @@ def _with_key(config: JudgeConfig, path: Path, name: str) -> JudgeSettings:
     variable = config.key_env or (None if config.url or config.embedded else "OPENAI_API_KEY")
     if variable is None:
         return JudgeSettings(config, str(path))
-    if not variable.isidentifier():
+    return JudgeSettings(
+        config, str(path), _from_variable(variable, path, f"judges.{name}.key_env")
+    )
+
+
+def _from_variable(variable: str, path: Path, at: str) -> SecretStr:
+    # A key pasted here by mistake must not reach the log.
+    if not variable.isidentifier() or (variable not in os.environ and not variable.isupper()):
         raise ConfigError(
-            f"{path}: judges.{name}.key_env must be the name of an environment variable, "
-            "not the key itself."
+            f"{path}: {at} must name an environment variable that is set, not the key itself."
         )
-    key = _secret(os.environ.get(variable), variable)
-    if key is None:
+    secret = _secret(os.environ.get(variable), variable)
+    if secret is None:
         raise ConfigError(
-            f"{path}: judges.{name}.key_env: the environment variable {variable} is not set. "
-            "Set it to the provider's key, or give the judge a url that needs none."
+            f"{path}: {at}: the environment variable {variable} is not set. Set it to the key."
         )
-    return JudgeSettings(config, str(path), key)
+    return secret
 
 
 def _default_from_environment(environment: _Environment) -> JudgeSettings | None:

@@ -101,3 +101,9 @@ def test_a_composite_rubric_is_the_criteria_of_one_comparison(api, judge):
 
     assert api.compare(rubric=rubric)["usage"]["calls"] == 2
     assert "(+2 points) Polite\n(-5 points) Wrong" in judge.seen[0].prompt
+
+
+def test_feedback_that_counts_places_says_which_came_first(api, judge):
+    judge.says(by_order("[RESULT] B", "The first response is right. [RESULT] A"))
+
+    assert api.compare()["feedback"] == "With B shown first: The first response is right."

@@ -1,11 +1,9 @@
 """The cache and Idempotency-Key: two ways not to pay twice."""
 
-import asyncio
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.api import eventually, ok, refused
-from tests.support.scripted_judge import error, weighed
+from tests.support.scripted_judge import Gate, error, weighed
 
 KEY = {"Idempotency-Key": "order-1"}
 
@@ -80,18 +78,11 @@ def test_a_repeated_key_returns_the_first_grade(each_api, judge):
 
 
 def test_a_key_that_is_still_running_is_a_conflict(each_api, judge):
-    release = threading.Event()
-
-    async def slow(_):
-        while not release.is_set():  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-        return "[RESULT] 4"
-
-    judge.says(slow)
+    judge.says(gate := Gate())
     with ThreadPoolExecutor(8) as pool:
         tries = [pool.submit(each_api.absolute, KEY) for _ in range(8)]
         eventually(lambda: sum(one.done() for one in tries) == 7)
-        release.set()
+        gate.open = True
 
     assert sorted(one.result().status_code for one in tries) == [201] + [409] * 7
     assert len(judge.seen) == 1

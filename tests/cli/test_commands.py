@@ -55,6 +55,14 @@ def test_a_rubric_is_exported_edited_added_and_published(api, tmp_path, monkeypa
     assert "cannot be read" in gradewell(*ASK[:-1], "absent.yaml", "-r", "4", status=2).stderr
 
 
+def test_a_rubric_file_is_read_and_its_name_is_never_the_rubric(api, judge, tmp_path):
+    (tmp_path / "tone.txt").write_text("[Is it kind?]\nScore 0: no\nScore 9: yes\n")
+    asked = ("grade", "-i", "Hi", "-r", "Hello", "--url", str(api.base_url), "--rubric")
+
+    assert gradewell(*asked, "tone.txt").stdout.startswith("Score: 4 on 0–9")
+    assert "cannot be read" in gradewell(*asked, "./rubrics/tone", status=2).stderr
+
+
 def test_beyond_loopback_only_a_key_opens_the_service(configure):
     configure()
     with running("serve", "--host", "0.0.0.0", "--port", "0") as server:

@@ -1,6 +1,7 @@
 """A client for the service under test."""
 
 import json
+import re
 import time
 
 import httpx2
@@ -40,11 +41,49 @@ class Api(httpx2.Client):
     def preview(self, **fields):
         return ok(self.send_json("/v1/prompts/preview", ITEM | fields))
 
+    def submit(self, count_or_items, **options):
+        return ok(self.send_json("/v1/batches", batch_body(count_or_items, **options)), 202)
+
+    def upload(self, name, content, headers=None, **options):
+        form = {"Content-Type": "multipart/form-data; boundary=gradewell-test"}
+        return self.post(
+            "/v1/batches/upload",
+            files={"file": (name, content)},
+            data={"options": json.dumps({"rubric": "helpfulness"} | options)},
+            headers=form | (headers or {}),
+        )
+
+    def stopped(self, batch, action=None):
+        """The batch once it has stopped, after any action."""
+        if action:
+            ok(self.post(f"/v1/batches/{batch['id']}/{action}"))
+        return self.fetch(f"/v1/batches/{batch['id']}", wait=90)
+
+    def results(self, batch, **query):
+        response = self.get(f"/v1/batches/{batch['id']}/results", params=query)
+        assert response.status_code == 200, response.text
+        return [json.loads(line) for line in response.content.splitlines()]
+
     def fetch(self, path, **query):
         return ok(self.get(path, params=query or None))
 
     def calls(self, grade_id):
         return self.fetch(f"/v1/grades/{grade_id}/calls")["data"]
+
+
+def items(count):
+    return [{"instruction": f"Question {n}", "response": f"Answer #{n}#"} for n in range(count)]
+
+
+def number(seen):
+    """Which of `items` the judge is looking at, or None for another prompt."""
+    found = re.search(r"Answer #(\d+)#", seen.prompt)
+    return found and int(found[1])
+
+
+def batch_body(given, **options):
+    given = items(given) if isinstance(given, int) else given
+    return {"items": given, "rubric": "helpfulness"} | options
 
 
 def ok(response, status=200):

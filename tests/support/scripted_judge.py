@@ -17,6 +17,7 @@ class Seen:
     body: dict
     headers: dict
     url: str
+    raw: bytes
 
     @property
     def prompt(self):
@@ -63,6 +64,19 @@ def _token(token):
     return {"token": text, "logprob": math.log(odds[text]), "top_logprobs": top}
 
 
+class Gate:
+    """A step that holds its calls until the test opens it."""
+
+    def __init__(self, then=DEFAULT_REPLY):
+        self.open = False
+        self._then = then
+
+    async def __call__(self, seen):
+        while not self.open:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        return self._then(seen) if callable(self._then) else self._then
+
+
 class ScriptedJudge:
     def __init__(self):
         self.seen = []
@@ -101,7 +115,7 @@ class ScriptedJudge:
 
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
-        seen = Seen(await request.json(), headers, request.path_qs)
+        seen = Seen(await request.json(), headers, request.path_qs, await request.read())
         self.seen.append(seen)
         step = self._script.pop(0) if len(self._script) > 1 else self._script[0]
         self.in_flight += 1

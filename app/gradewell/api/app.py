@@ -7,7 +7,7 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from gradewell import __version__
-from gradewell.api import grades, keys, library, problems, status
+from gradewell.api import batches, grades, keys, library, problems, status
 from gradewell.api.access import Door
 from gradewell.services.backend import Backend
 
@@ -26,6 +26,7 @@ def create_app(backend: Backend, door: Door) -> FastAPI:
     problems.install(app)
     for routes in (
         grades.routes,
+        batches.routes,
         library.rubric_routes,
         library.template_routes,
         status.routes,

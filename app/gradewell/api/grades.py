@@ -1,13 +1,15 @@
 """Routes for grades and prompt previews."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Body, Query, Response
 
 from gradewell.api.access import Annotator, App, Services
 from gradewell.api.problems import failed_grade
-from gradewell.api.routing import IdempotencyKey, respond, router
+from gradewell.api.routing import IdempotencyKey, body_limit, respond, router
+from gradewell.core import limits
 from gradewell.schemas.base import Page, Paging
+from gradewell.schemas.batches import BulkRequest
 from gradewell.schemas.calls import Call
 from gradewell.schemas.grades import (
     AbsoluteRequest,
@@ -17,25 +19,40 @@ from gradewell.schemas.grades import (
     RelativeRequest,
 )
 from gradewell.schemas.previews import Preview, PreviewRequest
-from gradewell.services import grades
+from gradewell.services import grades, live
 
 routes = router("", "grades")
 
+_GRADES: dict[str, Any] = {
+    "status_code": 201,
+    "response_model": Grade,
+    "responses": {202: {"model": Grade, "description": "With `background`."}},
+}
 
-@routes.post("/grades/absolute", status_code=201, response_model=Grade)
+
+@routes.post("/grades/absolute", **_GRADES)
 async def grade_absolute(
     request: AbsoluteRequest, backend: Services, caller: App, key: IdempotencyKey = None
 ) -> Response:
     """Scores one response against a rubric."""
-    return _made(await grades.grade(backend, caller, request, key))
+    return _made(await live.grade(backend, caller, request, key), request.background)
 
 
-@routes.post("/grades/relative", status_code=201, response_model=Grade)
+@routes.post("/grades/relative", **_GRADES)
 async def grade_relative(
     request: RelativeRequest, backend: Services, caller: App, key: IdempotencyKey = None
 ) -> Response:
     """Decides which of two responses is better."""
-    return _made(await grades.grade(backend, caller, request, key))
+    return _made(await live.grade(backend, caller, request, key), request.background)
+
+
+@routes.post("/grades/bulk")
+@body_limit(limits.BATCH_BODY_BYTES)
+async def grade_bulk(
+    request: BulkRequest, backend: Services, caller: App, key: IdempotencyKey = None
+) -> Page[Grade]:
+    """Grades a group now. They come back in input order, with any failures among them."""
+    return await live.grade_bulk(backend, caller, request, key)
 
 
 @routes.post("/prompts/preview")
@@ -43,7 +60,7 @@ async def preview_prompt(
     request: Annotated[PreviewRequest, Body()], backend: Services, caller: Annotator
 ) -> Preview:
     """Renders the messages for a grade request of either mode. No judge is called."""
-    return await grades.preview(backend, caller, request)
+    return await live.preview(backend, caller, request)
 
 
 @routes.get("/grades")
@@ -79,7 +96,7 @@ async def delete_grade(grade_id: str, backend: Services, caller: App) -> None:
     await grades.delete_grade(backend, caller, grade_id)
 
 
-def _made(grade: Grade) -> Response:
-    if grade.error:
+def _made(grade: Grade, background: bool) -> Response:
+    if grade.error and not background:
         return failed_grade(grade.error, grade.id)
-    return respond(grade, 201, f"/v1/grades/{grade.id}")
+    return respond(grade, 202 if background else 201, f"/v1/grades/{grade.id}")

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problems."""
 
+import math
 from http import HTTPStatus
 from typing import Any
 
@@ -24,13 +25,16 @@ _STATUS_BY_TYPE = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.Invalid: 422,
+    errors.Overloaded: 429,
     errors.Unavailable: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 
 
 class Fault(BaseModel):
-    field: str | None
+    field: str | None = None
+    row: int | None = Field(None, description="From 1; in a file, as a spreadsheet counts.")
+    column: str | None = None
     message: str
 
 
@@ -62,7 +66,12 @@ def failed_grade(failure: Failure, grade_id: str) -> Response:
 def from_error(error: GradewellError) -> Response:
     by_type = (status for kind, status in _STATUS_BY_TYPE.items() if isinstance(error, kind))
     status = _STATUS_BY_CODE.get(error.code) or next(by_type, 500)
-    return problem(status, error.code, error.message, field=error.field)
+    listed = error.faults if isinstance(error, errors.InvalidItems) else ()
+    faults = [Fault(**fault._asdict()) for fault in listed] or None
+    response = problem(status, error.code, error.message, field=error.field, errors=faults)
+    if isinstance(error, errors.Overloaded):
+        response.headers["Retry-After"] = str(math.ceil(error.retry_after))
+    return response
 
 
 def install(app: FastAPI) -> None:

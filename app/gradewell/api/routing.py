@@ -1,8 +1,8 @@
 """What every route under /v1 does first: check the key, then read the body within its limits."""
 
 import json
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.routing import APIRoute
@@ -12,6 +12,10 @@ from gradewell.api.access import authenticate
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
 from gradewell.core.text import too_deep
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_BODY_LIMITS: dict[Callable[..., Any], int] = {}
 
 IdempotencyKey = Annotated[
     str | None,
@@ -49,8 +53,7 @@ class _GuardedRoute(APIRoute):
             backend = request.app.state.backend
             await backend.files.stock(backend.database, caller.project)
             if self.body_field:
-                request.content = await _read(request, limits.BODY_BYTES)
-                request.parsed = _parse(request)
+                await _read(request, _BODY_LIMITS.get(self.endpoint, limits.BODY_BYTES))
             return await handle(request)
 
         return guarded
@@ -65,35 +68,53 @@ def respond(body: BaseModel, status: int = 200, location: str | None = None) -> 
     return Response(body.model_dump_json(), status, headers, "application/json")
 
 
-async def _read(request: Request, limit: int) -> bytes:
-    chunks, size = [], 0
+def body_limit(size: int) -> Callable[[F], F]:
+    """For an endpoint that takes more than the usual limit."""
+
+    def mark(endpoint: F) -> F:
+        _BODY_LIMITS[endpoint] = size
+        return endpoint
+
+    return mark
+
+
+async def limited_stream(request: Request, limit: int) -> AsyncGenerator[bytes]:
+    size = 0
     if int(request.headers.get("content-length", 0)) <= limit:
         async for chunk in request.stream():
-            chunks.append(chunk)
             if (size := size + len(chunk)) > limit:
                 break
+            yield chunk
         else:
-            return b"".join(chunks)
+            return
     raise Invalid(
-        f"The body is over the limit of {limit // 2**20} MB ({limit:,} bytes).",
+        f"The body is over the limit of {limit // 2**20:,} MB ({limit:,} bytes).",
         code="body_too_large",
     )
 
 
-def _parse(request: _CheckedRequest) -> Any:
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def parse_json(content: bytes, what: str = "The body") -> Any:
+    try:
+        return json.loads(content)
+    except RecursionError:
+        raise too_deep() from None
+    except UnicodeDecodeError:
+        raise Invalid(f"{what} is not UTF-8.", code="invalid_json") from None
+    except ValueError as error:
+        raise Invalid(f"{what} is not JSON: {error}.", code="invalid_json") from None
+
+
+async def _read(request: _CheckedRequest, limit: int) -> None:
+    request.content = b"".join([chunk async for chunk in limited_stream(request, limit)])
     if not request.content:
-        return None
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type != "application/json":
+        return
+    if media_type(request) != "application/json":
         raise Invalid(
             "Send the body as JSON, with `Content-Type: application/json`.",
             code="unsupported_media_type",
         )
-    try:
-        return json.loads(request.content)
-    except RecursionError:
-        raise too_deep() from None
-    except UnicodeDecodeError:
-        raise Invalid("The body is not UTF-8.", code="invalid_json") from None
-    except ValueError as error:
-        raise Invalid(f"The body is not JSON: {error}.", code="invalid_json") from None
+    request.parsed = parse_json(request.content)

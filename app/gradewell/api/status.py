@@ -23,7 +23,7 @@ class Health(BaseModel):
 @routes.get("/judges")
 async def list_judges(backend: Services) -> Page[JudgeInfo]:
     """The judges that a request can name."""
-    return Page(data=[judge.info() for judge in backend.judges.values()])
+    return Page(data=[await judge.info() for judge in backend.judges.values()])
 
 
 @open_routes.get("/healthz")

@@ -8,7 +8,7 @@ from gradewell.core.access import local_caller
 from gradewell.core.errors import GradewellError
 from gradewell.schemas.grades import AbsoluteRequest, GradeQuery, GradeRequest, RelativeRequest
 from gradewell.server import Running
-from gradewell.services import grades, keys
+from gradewell.services import grades, keys, live
 
 _BOILING = "At what temperature does water boil at sea level?"
 _EXAMPLES: list[dict[str, Any]] = [
@@ -61,7 +61,7 @@ async def _grade_examples(running: Running) -> None:
     for example in _EXAMPLES:
         model: type[GradeRequest] = AbsoluteRequest if "response" in example else RelativeRequest
         request = model.model_validate(example | {"metadata": {"example": True}})
-        grade = await grades.grade(running.backend, local_caller(), request)
+        grade = await live.grade(running.backend, local_caller(), request)
         if grade.error:
             raise GradewellError(grade.error.message)
         show("")

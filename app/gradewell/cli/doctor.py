@@ -24,7 +24,7 @@ async def _examine(only: str | None) -> bool:
     from gradewell.settings import load_settings
 
     healthy = True
-    async with open_backend(load_settings()) as backend:
+    async with open_backend(load_settings(only)) as backend:
         show(f"Database: {backend.database}")
         for judge in [backend.judge(only)] if only else backend.judges.values():
             show(f"\nJudge {judge.name}: {judge.settings}")

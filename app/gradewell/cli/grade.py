@@ -1,5 +1,7 @@
 """`gradewell grade`"""
 
+import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,10 +12,12 @@ from gradewell.cli.output import AsJson, show, show_json, verdict_line, wrapped
 from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import Invalid
 
+_FILE_LIKE = re.compile(r"\S*/\S*|\S+\.\w{1,5}|.*\.(?:ya?ml|json|txt|md)", re.IGNORECASE)
+
 
 def grade(
     instruction: Annotated[str, typer.Option("--instruction", "-i", help="What was asked.")],
-    rubric: Annotated[str, typer.Option(help="A stored name, text, or a YAML or JSON file.")],
+    rubric: Annotated[str, typer.Option(help="A stored name, text, or a file.")],
     response: Annotated[
         str | None, typer.Option("--response", "-r", help="What to score; - reads standard input.")
     ] = None,
@@ -69,7 +73,7 @@ def grade(
 
 def rubric_argument(given: str) -> Any:
     """A mistyped file name must be an error, and not become the rubric's text."""
-    if "\n" in given or not given.lower().endswith((".yaml", ".yml", ".json")):
+    if not (_FILE_LIKE.fullmatch(given) or (" " in given and os.path.isfile(given))):  # noqa: PTH113
         return given
     from gradewell.services.library_files import read_rubric_file
 

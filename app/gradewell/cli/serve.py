@@ -1,5 +1,6 @@
-"""`gradewell serve`"""
+"""`gradewell serve` and `gradewell worker`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,11 +14,25 @@ def serve(
     demo: Annotated[
         bool, typer.Option("--demo", help="Grade a few examples if there are no grades yet.")
     ] = False,
+    work: Annotated[bool, typer.Option(help="--no-work leaves batches to workers.")] = True,
 ) -> None:
-    """Migrate the database, then serve the API."""
+    """Migrate the database, then serve the API and work on batches."""
     from gradewell import server
     from gradewell.cli.demo import introduce
     from gradewell.settings import load_settings
 
     start_logging()
-    server.serve(load_settings(), host, port, introduce if demo else None)
+    server.serve(load_settings(), host, port, work=work, on_start=introduce if demo else None)
+
+
+def worker(
+    alive_file: Annotated[
+        Path | None, typer.Option(help="Touched at each heartbeat, for a health check.")
+    ] = None,
+) -> None:
+    """Work on batches, and serve nothing."""
+    from gradewell import server
+    from gradewell.settings import load_settings
+
+    start_logging()
+    server.work(load_settings(), alive_file)

@@ -18,5 +18,19 @@ def new_id() -> str:
     return f"{stamp:014x}{secrets.randbits(72):018x}"
 
 
+def item_id(batch_id: str, position: int) -> str:
+    """A batch's grades sort together and in input order, so that one index serves every read."""
+    return f"{batch_id[:24]}{position:08x}"
+
+
+def item_ids(batch_id: str) -> tuple[str, str]:
+    """The first and the last id that a batch's grades can have."""
+    return item_id(batch_id, 0), item_id(batch_id, 0xFFFFFFFF)
+
+
+def position_of(grade_id: str) -> int:
+    return int(grade_id[24:], 16)
+
+
 def now() -> datetime:
     return datetime.now(UTC)

@@ -1,6 +1,7 @@
 """The formulas that turn a judge's answers into an outcome. docs/grading.md states them."""
 
 import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ ORDERS = ("AB", "BA")
 # A judge that always picks the first response does so with slightly different probabilities
 # in the two orders. That remainder must not pick a winner.
 _DECIDING_MARGIN = 0.02
+_BY_PLACE = re.compile(r"\b(?:first|second|former|latter)\b", re.IGNORECASE)
 _SWAPPED: dict[Verdict, Verdict] = {"A": "B", "B": "A", "tie": "tie"}
 
 
@@ -162,14 +164,15 @@ def _decided(averaged: dict[Verdict, float] | None) -> Verdict:
 
 
 def _pair_feedback(answers: list[Answer], winner: Verdict) -> str | None:
-    for answer in answers:
-        if answer.verdict == winner and answer.feedback:
-            return answer.feedback
-    views = [
-        f"With {order[0]} shown first: {answer.feedback}"
-        for order, answer in zip(ORDERS, answers, strict=False)
-        if answer.feedback
-    ]
+    views = []
+    for order, answer in zip(ORDERS, answers, strict=False):
+        if not answer.feedback:
+            continue
+        views.append(f"With {order[0]} shown first: {answer.feedback}")
+        if answer.verdict == winner:
+            # Letters can be swapped back, but "the first response" cannot.
+            by_place = order == ORDERS[1] and _BY_PLACE.search(answer.feedback)
+            return views[-1] if by_place else answer.feedback
     return "\n\n".join(views) or None
 
 

@@ -1,30 +1,34 @@
 """Puts one question to a judge, and asks once more if the reply has no verdict to read."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from gradewell.core.outcomes import Answer, Draw, Failure, Method, Notice
 from gradewell.core.scoring import from_distribution
-from gradewell.core.verdicts import Choices, ReplyFormat
-from gradewell.judge import probabilities
+from gradewell.core.verdicts import Choices, ReplyFormat, Verdict
+from gradewell.judge import probabilities, tokens
 from gradewell.judge.dialect import Request
 from gradewell.judge.exchange import Exchange, Found, Question
 from gradewell.judge.failures import CallFailed
-from gradewell.judge.prompts import CHAT_TOKEN
+from gradewell.judge.prompts import CHAT_TOKEN, Prompt
 from gradewell.judge.provider import Reply
-from gradewell.judge.reading import read_reply
+from gradewell.judge.reading import Reading, read_reply
 from gradewell.schemas.calls import CallRecord, Message, Purpose
 
 _VERDICT_TOKENS = 24
 _ROOMY_TOKENS = 4096
 _SMALL_FEEDBACK_TOKENS = 256
 _MARKER = "[RESULT]"
+_MARKER_END = 2
 
 
 async def ask(exchange: Exchange, warnings: list[Notice]) -> Draw:
     try:
+        if not exchange.judge.prefill:
+            return await _at_once(exchange, warnings)
         async with exchange.turn():
-            return await (_in_two_steps if exchange.judge.prefill else _at_once)(exchange, warnings)
+            return await _in_two_steps(exchange, warnings)
     except CallFailed as failed:
         return failed.failure
 
@@ -55,20 +59,28 @@ async def _with_more_room(
     question = exchange.question
     cap = request.params.get("max_tokens") or cut.completion_tokens
     room = max(4 * (cap or 0), _ROOMY_TOKENS)
+    if context := exchange.judge.context_tokens:  # Some servers refuse a cap that cannot fit.
+        used = cut.prompt_tokens or tokens.about(request.messages)
+        room = max(min(room, context - used), cap or 1)
     roomier = replace(request, params=request.params | {"max_tokens": room})
     try:
         call = await _read(exchange, "more_room", roomier, question.reply_format)
     except CallFailed as failed:
         if failed.code != "context_exceeded":
             raise
-        return _cut_off(cut, f"{cap} tokens, and its context has no room for more")
+        uncapped = {name: value for name, value in request.params.items() if name != "max_tokens"}
+        if uncapped == request.params:
+            return _cut_off(cut, f"{cap} tokens, where its context ends")
+        call = await _read(
+            exchange, "more_room", replace(request, params=uncapped), question.reply_format
+        )
     if call.error:
         return call.error
     if call.finish_reason == "length":
         return _cut_off(call, f"{room} tokens (max_tokens), after one at {cap or 'its own'}")
     if call.verdict is None:
         return _unreadable(call, question, question.reply_format)
-    message = f"The reply was cut off, so the judge was asked again with max_tokens={room}."
+    message = "The reply was cut off, so the judge was asked again with more room."
     warnings.append(Notice(code="asked_again", message=message))
     return _answer(call, question.prompt.choices, _feedback(call, question, question.reply_format))
 
@@ -106,7 +118,9 @@ async def _second_ask(
     call = await _read(exchange, "second_ask", request, None)
     if call.error or call.verdict is None:
         return call.error or _unreadable(first, question, question.reply_format)
-    message = "The first reply had no readable verdict, so the judge was asked for it again."
+    message = (
+        "The first reply had no verdict that was clearly its own, so the judge was asked again."
+    )
     warnings.append(Notice(code="asked_again", message=message))
     return _answer(call, choices, feedback or _feedback(call, question, None))
 
@@ -116,7 +130,7 @@ async def _in_two_steps(exchange: Exchange, warnings: list[Notice]) -> Draw:
     question = exchange.question
     choices = question.prompt.choices
     messages = _disarmed(question.prompt.messages, warnings)
-    feedback = None
+    feedback = stated = None
     if question.feedback:
         params = {"max_tokens": _SMALL_FEEDBACK_TOKENS, "stop": [_MARKER]} | question.params
         opening = [*messages, Message(role="assistant", content="Feedback:")]
@@ -124,6 +138,7 @@ async def _in_two_steps(exchange: Exchange, warnings: list[Notice]) -> Draw:
         if call.error:
             return call.error
         feedback = _feedback(call, question, question.reply_format)
+        stated = read_reply(call.reply or "", choices).verdict
         if call.finish_reason == "length":
             message = f"The feedback stopped at the cap of {params['max_tokens']} tokens."
             warnings.append(Notice(code="feedback_cut_off", message=message))
@@ -132,16 +147,21 @@ async def _in_two_steps(exchange: Exchange, warnings: list[Notice]) -> Draw:
     prefill = f"Feedback: {feedback}\n{lead}" if feedback else lead
 
     def read(reply: Reply) -> Found:
-        if odds := probabilities.at_start(reply.tokens or [], choices):
+        # Every sample has nearly the same distribution. What differs is the verdict that it drew.
+        odds = None if question.one_of_many else probabilities.at_start(reply.tokens or [], choices)
+        if odds:
             return from_distribution(odds, choices), odds
         added = reply.text.removeprefix(prefill).removeprefix(prefill.rstrip())
-        line, *rest = added.lstrip().split("\n")
-        whole = rest or reply.finish_reason != "length"
-        return read_reply(f"{_MARKER} {line}", choices).verdict if whole else None, None
+        return _leading_verdict(added, choices), None
 
     params = question.params | {"max_tokens": _verdict_room(choices, spare=2)}
     request = Request([*messages, Message(role="assistant", content=prefill)], params, 20)
     call = await exchange.reply("verdict", request, read)
+    if None not in (stated, call.verdict) and stated != call.verdict:
+        message = (
+            f"The judge wrote {stated} with its feedback, then gave {call.verdict} when asked."
+        )
+        warnings.append(Notice(code="verdict_changed", message=message))
     if call.error or call.verdict is not None:
         return call.error or _answer(call, choices, feedback, "distribution")
     return await _second_ask(exchange, messages, call, feedback, warnings)
@@ -156,11 +176,33 @@ async def _read(
         if reply.finish_reason == "length":  # A "1" at the cut may have been going to be "10".
             return None, None
         reading = read_reply(reply.text, choices, reply_format)
+        if purpose == "grade" and _may_be_an_echo(reply.text, reading, exchange.question.prompt):
+            return None, None
         if reading.verdict is None or not reply.tokens:
             return reading.verdict, None
         return reading.verdict, probabilities.at_verdict(reply.tokens, reply.text, reading, choices)
 
     return await exchange.reply(purpose, request, read)
+
+
+def _may_be_an_echo(reply: str, reading: Reading, prompt: Prompt) -> bool:
+    """Whether the graded text holds this very marker, so that the judge may only be citing it."""
+    if not prompt.suspect or reading.span is None:
+        return False
+    start, end = reading.span
+    return start >= _MARKER_END and reply[start - _MARKER_END : end] in prompt.suspect
+
+
+def _leading_verdict(text: str, choices: Choices) -> Verdict | None:
+    """The verdict that `text` begins with. The cap leaves room for the longest, so it is whole."""
+    for option in sorted(choices.options, key=lambda option: -len(str(option))):
+        if re.match(
+            rf"[\s*:]*{re.escape(str(option))}(?!\w|[.,/–-]\d| (?:or|to|and)\b)",
+            text,
+            re.IGNORECASE,
+        ):
+            return option
+    return None
 
 
 def _disarmed(messages: list[Message], warnings: list[Notice]) -> list[Message]:
@@ -201,7 +243,7 @@ def _unreadable(call: CallRecord, question: Question, reply_format: ReplyFormat 
     return Failure(
         code="unreadable_verdict",
         message=f"The judge was asked twice and gave no verdict to read: "
-        f"{problem or 'it holds none'}. The grade's calls hold its replies.",
+        f"{problem or 'it holds none'}.",
     )
 
 

@@ -56,6 +56,14 @@ class Connector:
         except ConfigError as error:
             raise CallFailed("judge_not_started", error.message) from None
 
+    async def pricing(self) -> prices.Pricing | None:
+        config = self._settings.config
+        if self.current:
+            return self.current.pricing
+        if config.price or config.embedded:
+            return prices.fixed(config.price or Price(input=0, output=0))
+        return await asyncio.to_thread(prices.bundled, config.model or "", self._settings.url)
+
     async def close(self) -> None:
         if self._starting:
             self._starting.cancel()
@@ -74,17 +82,13 @@ class Connector:
     async def _remote(self) -> Connection:
         config, url, key = self._settings.config, self._settings.url, self._settings.key
         model = config.model or ""
-        if config.price:
-            pricing: prices.Pricing | None = prices.fixed(config.price)
-        else:
-            pricing = await asyncio.to_thread(prices.bundled, model, url)
         provider = Provider(
             url,
             key.get_secret_value() if key else None,
             api_version=config.api_version,
             is_openai=config.url is None,
         )
-        return Connection(provider, model, self._identity(url, model), pricing)
+        return Connection(provider, model, self._identity(url, model), await self.pricing())
 
     async def _embedded(self, runtime: Runtime) -> Connection:
         started: Future[Endpoint] = Future()
@@ -105,7 +109,7 @@ class Connector:
             Provider(endpoint.url, endpoint.key),
             endpoint.model,
             self._identity(endpoint.fingerprint, endpoint.model),
-            prices.fixed(self._settings.config.price or Price(input=0, output=0)),
+            await self.pricing(),
             endpoint.trial,
         )
 

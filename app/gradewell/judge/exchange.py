@@ -10,7 +10,8 @@ from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
 from gradewell.core.verdicts import ReplyFormat, Verdict
 from gradewell.judge.dialect import Request
-from gradewell.judge.judge import Attempt, Judge, Patience
+from gradewell.judge.judge import Judge
+from gradewell.judge.patience import Attempt, Patience
 from gradewell.judge.prompts import Prompt
 from gradewell.judge.provider import Reply
 from gradewell.schemas.calls import CallRecord, Purpose
@@ -25,6 +26,7 @@ class Question:
 
     prompt: Prompt
     sample: int
+    one_of_many: bool
     params: dict[str, Any]
     feedback: bool
     reply_format: ReplyFormat | None
@@ -39,9 +41,13 @@ class Ledger:
     stored: Mapping[str, Sequence[CallRecord]] = field(default_factory=dict)
     """Replies that need not be bought again, by question key."""
     calls: list[CallRecord] = field(default_factory=list)
+    on_sent: Callable[[CallRecord], None] | None = None
+    """Told of each call as it ends, so that it can be stored before the grade is done."""
 
     def add(self, call: CallRecord) -> None:
         self.calls.append(call)
+        if self.on_sent and not call.cached:
+            self.on_sent(call)
 
 
 class Exchange:
@@ -77,12 +83,15 @@ class Exchange:
         else:
             call.verdict, odds = read(reply)
             call.probabilities = {str(v): share for v, share in odds.items()} if odds else None
-        self._trusted &= all(warning.code != "prompt_truncated" for warning in call.warnings)
+        self._trusted &= _whole(call)
         call.reusable = call.verdict is not None and self._trusted
         self._ledger.add(call)
         return call
 
     def _reuse(self, stored: CallRecord) -> CallRecord:
+        if stored.grade_id == self._ledger.grade_id:  # The grade was interrupted, and goes on.
+            self._trusted &= _whole(stored)
+            return stored
         # A copy keeps this grade explainable after the one that paid for the reply is deleted.
         own = {
             "id": new_id(),
@@ -106,7 +115,7 @@ class Exchange:
             created_at=now(),
             part=self.question.prompt.part,
             sample=self.question.sample,
-            purpose=purpose,
+            purpose="probe" if attempt.probe else purpose,
             judge=self.judge.name,
             model=(reply and reply.model) or attempt.model,
             messages=attempt.messages,
@@ -123,3 +132,7 @@ class Exchange:
             cost_usd=attempt.cost_usd,
             seconds=attempt.seconds,
         )
+
+
+def _whole(call: CallRecord) -> bool:
+    return all(warning.code != "prompt_truncated" for warning in call.warnings)

@@ -25,6 +25,7 @@ _SUMMARIES = {
     "judge_bad_reply": "The judge's reply is not a chat completion",
 }
 _PASSING = {"judge_rate_limited", "judge_unavailable", "judge_timeout", "judge_bad_reply"}
+_OPERATORS = {"judge_unauthorized", "judge_no_credit", "judge_not_found", "judge_not_started"}
 
 _NO_CREDIT = re.compile(
     "insufficient_quota|credit_balance|credit balance|spend_limit_exceeded|usage_limit_exceeded"
@@ -64,6 +65,10 @@ class CallFailed(Exception):
     def passing(self) -> bool:
         """Whether the same request may succeed later."""
         return self.code in _PASSING
+
+    @property
+    def needs_operator(self) -> bool:
+        return self.code in _OPERATORS
 
     @property
     def failure(self) -> Failure:

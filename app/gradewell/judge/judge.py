@@ -1,98 +1,64 @@
 """A named judge: gets one reply from it, through retries and refused parameters."""
 
 import asyncio
-import math
-import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Iterator, Set
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from gradewell.core.outcomes import Notice
-from gradewell.judge import dialect, tokens
+from gradewell.core.errors import Overloaded
+from gradewell.core.outcomes import ITEM_FAILURES
+from gradewell.judge import dialect, prices, tokens
+from gradewell.judge.capacity import Capacity
 from gradewell.judge.connection import EMBEDDED_CONTEXT, Connection, Connector
 from gradewell.judge.dialect import Dialect, Request
 from gradewell.judge.failures import CallFailed
+from gradewell.judge.pacing import Book, Pacer
+from gradewell.judge.patience import Attempt, JudgeDown, Patience, Retries, out_of_time
 from gradewell.judge.provider import Reply
+from gradewell.judge.slots import Slots
 from gradewell.schemas.calls import Message
 from gradewell.schemas.judges import JudgeInfo
 from gradewell.settings import JudgeSettings
 
-T = TypeVar("T")
-
 _CALL_SECONDS = 120
 _EMBEDDED_CALL_SECONDS = 900
 _CONCURRENCY = 256
-_FIRST_BACKOFF_SECONDS = 0.25
-_LONGEST_BACKOFF_SECONDS = 8
-_LONGEST_DELAY_SECONDS = 60
-# A call that timed out may still be billed, and has already cost the caller its whole wait.
-_MOST_TIMEOUTS = 2
+_WAIT_SECONDS = 30
+_EMBEDDED_WAIT_SECONDS = 300
+_MOST_WAITING = 2048
 _OPENAI_HOSTS = (".openai.com", ".azure.com")
+_PROBE = [Message(role="user", content="Reply with the word OK.")]
 
-
-@dataclass(frozen=True, slots=True)
-class Patience:
-    call_seconds: float | None = None
-    deadline: float | None = None
-    """When the caller stops waiting, on the event loop's clock."""
-
-    @classmethod
-    def until(cls, seconds: float | None) -> "Patience":
-        """For a caller who waits no longer than `seconds` for the whole grade."""
-        return cls(seconds, seconds and asyncio.get_running_loop().time() + seconds)
-
-    @property
-    def left(self) -> float:
-        if self.deadline is None:
-            return math.inf
-        return self.deadline - asyncio.get_running_loop().time()
-
-    async def wait(self, for_what: Awaitable[T], doing: str) -> T:
-        try:
-            async with asyncio.timeout_at(self.deadline):
-                return await for_what
-        except TimeoutError:
-            raise _out_of_time(doing) from None
-
-
-@dataclass(slots=True)
-class Attempt:
-    """One request that was sent, whatever came of it."""
-
-    model: str
-    messages: list[Message]
-    params: dict[str, Any]
-    seconds: float
-    reply: Reply | None = None
-    failed: CallFailed | None = None
-    cost_usd: float | None = None
-    warnings: tuple[Notice, ...] = ()
+OnAttempt = Callable[[Attempt], None]
 
 
 class Judge:
-    def __init__(self, name: str, settings: JudgeSettings, models: Path) -> None:
+    def __init__(self, name: str, settings: JudgeSettings, models: Path, book: Book) -> None:
         config = settings.config
+        embedded = config.embedded
         self.name = name
         self.settings = settings
         self.connector = Connector(settings, models)
-        self.prefill = config.embedded if config.prefill is None else config.prefill
-        self.params = ({"temperature": 0.0} if config.embedded else {}) | config.params.given()
-        self.context_tokens = config.context_tokens or (
-            EMBEDDED_CONTEXT if config.embedded else None
-        )
+        self.prefill = embedded if config.prefill is None else config.prefill
+        self.params = ({"temperature": 0.0} if embedded else {}) | config.params.given()
+        self.context_tokens = config.context_tokens or (EMBEDDED_CONTEXT if embedded else None)
         self.thinks = False
         """Whether hidden reasoning has been seen to use up a small token cap."""
-        self._turns = asyncio.Semaphore(
-            config.max_concurrency or (1 if config.embedded else _CONCURRENCY)
-        )
         self._call_seconds = config.timeout_seconds or (
-            _EMBEDDED_CALL_SECONDS if config.embedded else _CALL_SECONDS
+            _EMBEDDED_CALL_SECONDS if embedded else _CALL_SECONDS
         )
-        host = "" if config.embedded else urlsplit(settings.url).hostname or ""
+        self._longest_wait = config.max_wait_seconds or (
+            _EMBEDDED_WAIT_SECONDS if embedded else _WAIT_SECONDS
+        )
+        most = config.max_concurrency or (1 if embedded else _CONCURRENCY)
+        self.capacity = Capacity(most, slow_seconds=self._call_seconds / 8)
+        self._turns = Slots(most)
+        self._live = 0
+        rates = (config.requests_per_minute, config.tokens_per_minute)
+        self._pacer = Pacer(*rates, book) if any(rates) else None
+        host = "" if embedded else urlsplit(settings.url).hostname or ""
         self._dialect = Dialect(completion_tokens=host.endswith(_OPENAI_HOSTS))
 
     @property
@@ -101,7 +67,7 @@ class Judge:
             return connection.model
         return None if self.settings.config.embedded else self.settings.config.model
 
-    def info(self) -> JudgeInfo:
+    async def info(self) -> JudgeInfo:
         connection = self.connector.current
         return JudgeInfo(
             name=self.name,
@@ -109,47 +75,113 @@ class Judge:
             embedded=self.settings.config.embedded,
             trial=connection is not None and connection.trial,
             context_tokens=self.context_tokens,
-            priced=connection.pricing is not None if connection else self.settings.config.embedded,
+            priced=await self.connector.pricing() is not None,
             params=self.params,
             refused_params=self._dialect.refused,
+            concurrency=int(self.capacity.slots.limit),
         )
 
     async def connect(self, patience: Patience) -> Connection:
         return await patience.wait(self.connector.connect(), "while the judge was starting")
 
+    @contextmanager
+    def admit(self, questions: int) -> Iterator[None]:
+        """Takes on questions whose caller is waiting, unless too many are ahead of them."""
+        rate = self.settings.config.requests_per_minute
+        wait = max(self.capacity.wait_for(self._live), 60 * self._live / rate if rate else 0)
+        if wait > self._longest_wait or self._live >= _MOST_WAITING:
+            raise Overloaded(
+                f"The judge {self.name} has {self._live} calls ahead of this one. "
+                "Try again later, or use background: true or a batch.",
+                retry_after=min(max(wait - self._longest_wait, 1), 60),
+            )
+        self._live += questions
+        try:
+            yield
+        finally:
+            self._live -= questions
+
     @asynccontextmanager
     async def turn(self, patience: Patience) -> AsyncIterator[None]:
-        """Held for all the calls of one question, which share a prefix in the judge's cache."""
-        await patience.wait(self._turns.acquire(), "while earlier grades held the judge")
+        """Keeps the two steps of a question together, as they share the judge's prefix cache."""
+        await patience.wait(self._turns.acquire(patience.lane), "while others held the judge")
         try:
             yield
         finally:
             self._turns.release()
 
     async def call(
-        self, request: Request, patience: Patience, on_failure: Callable[[Attempt], None]
+        self, request: Request, patience: Patience, on_other: OnAttempt
     ) -> tuple[Attempt, Reply]:
-        """The attempt that got a reply. Others go to `on_failure`; the last one is raised."""
+        """The attempt that got a reply. The others go to `on_other`; the last one is raised."""
         self._check_fit(request.messages)
-        new: set[str] = set()
-        failures: list[str] = []
+        attempts = self.settings.config.max_attempts
+        attempt = await self._persist(request, patience, on_other, attempts)
+        failed = attempt.failed
+        if failed and patience.durable and failed.code not in ITEM_FAILURES:
+            await self._check_up(request, attempt, patience, on_other)
+            if failed.passing:  # The judge may only just have come back.
+                attempt = await self._persist(request, patience, on_other, attempts=None)
+        if attempt.reply is None:
+            assert attempt.failed
+            raise attempt.failed
+        return attempt, attempt.reply
+
+    async def _persist(
+        self, request: Request, patience: Patience, on_other: OnAttempt, attempts: int | None
+    ) -> Attempt:
+        """The first attempt that got a reply, or else the last. None is for a single try."""
+        new: dict[str, float] = {}
+        retries, last_start = None, None
         while True:
-            lessons = self._dialect.known(request) | new
-            messages, params = self._dialect.word(request, lessons)
-            attempt = await self._attempt(messages, params, patience)
+            lessons = self._dialect.known(request).union(new)
+            attempt = await self._attempt(request, lessons, patience, again=last_start is not None)
             if reply := attempt.reply:
                 self._dialect.remember(request, new)
-                cut = tokens.truncation(messages, reply.prompt_tokens)
-                attempt.warnings = (*dialect.notices(request, lessons, new), *filter(None, [cut]))
-                return attempt, reply
+                cut = tokens.truncation(attempt.messages, reply.prompt_tokens)
+                attempt.warnings = (
+                    *dialect.notices(request, lessons, new.keys()),
+                    *filter(None, [cut]),
+                )
+                return attempt
             assert attempt.failed
-            on_failure(attempt)
-            lesson = dialect.lesson_from(attempt.failed, messages, params, lessons)
-            if lesson and lesson not in lessons:
-                new.add(lesson)
-            else:
-                failures.append(attempt.failed.code)
-                await asyncio.sleep(self._wait_after(attempt.failed, failures, patience))
+            on_other(attempt)
+            served = self.capacity.replied_since(last_start) if last_start else self._is_busy
+            last_start = attempt.started
+            lesson = dialect.lesson_from(attempt.failed, attempt.messages, attempt.params, lessons)
+            if lesson and lesson.name not in lessons:
+                new[lesson.name] = lesson.seconds
+                continue
+            retries = retries or Retries(attempts or 1, patience)
+            wait = retries.wait_after(attempt.failed, served)
+            if wait is None or (attempts is None and attempt.failed.code != "judge_rate_limited"):
+                return attempt
+            await patience.sleep(wait)
+
+    @property
+    def _is_busy(self) -> bool:
+        return self.capacity.slots.taken > 0 and self.capacity.latency is not None
+
+    async def _check_up(
+        self, request: Request, last: Attempt, patience: Patience, on_other: OnAttempt
+    ) -> None:
+        """Raises `JudgeDown` unless the judge answers others, so that the item is to blame."""
+        assert last.failed
+        if last.failed.needs_operator or last.failed.code == "judge_rate_limited":
+            raise JudgeDown(last.failed)
+        if self.capacity.replied_since(last.started):
+            return
+
+        def note(attempt: Attempt) -> None:
+            attempt.probe = True
+            on_other(attempt)
+
+        probe = Request(_PROBE, request.params | {"max_tokens": 16})
+        attempt = await self._persist(probe, patience, note, attempts=None)
+        if attempt.reply:
+            note(attempt)
+        elif not self.capacity.replied_since(last.started):
+            raise JudgeDown(last.failed)
 
     def _check_fit(self, messages: list[Message]) -> None:
         room = self.context_tokens
@@ -159,48 +191,64 @@ class Judge:
             )
 
     async def _attempt(
-        self, messages: list[Message], params: dict[str, Any], patience: Patience
+        self, request: Request, lessons: Set[str], patience: Patience, *, again: bool
     ) -> Attempt:
         connection = await self.connect(patience)
-        timeout = min(patience.call_seconds or self._call_seconds, patience.left)
-        if timeout <= 0:
-            raise _out_of_time("between two calls")
-        params = params | self.settings.config.extra_body
-        attempt = Attempt(connection.model, messages, params, seconds=0)
-        started = time.perf_counter()
+        slots, pacer = self.capacity.slots, self._pacer
+        request, set_aside = await patience.afford(request)
         try:
-            body = {"model": connection.model, "messages": messages, **params}
-            attempt.reply = await connection.provider.send(body, timeout)
-            attempt.cost_usd = _cost(connection, attempt.reply)
+            messages, params = self._dialect.word(request, lessons)
+            attempt = Attempt(connection.model, messages, params | self.settings.config.extra_body)
+            if not slots.try_acquire():
+                queued = slots.acquire(patience.lane, first=again)
+                await patience.wait(queued, "while others held the judge")
+            try:
+                booked = 0
+                if pacer:
+                    booked = await patience.wait(pacer.wait(messages, patience), "at its rate")
+                await patience.proceed()
+                await self._send(connection, attempt, patience)
+                if pacer:
+                    pacer.settle(booked, attempt)
+                return attempt
+            finally:
+                slots.release()
+        finally:
+            patience.release(set_aside)
+
+    async def _send(self, connection: Connection, attempt: Attempt, patience: Patience) -> None:
+        if patience.left <= 0:
+            raise out_of_time("between two calls")
+        set_limits = [patience.call_seconds, self.settings.config.timeout_seconds]
+        seconds = min(filter(None, set_limits), default=self._call_seconds)
+        body = {"model": attempt.model, "messages": attempt.messages, **attempt.params}
+        capacity, loop = self.capacity, asyncio.get_running_loop()
+        attempt.started = started = capacity.started()
+
+        timer: asyncio.TimerHandle
+
+        def expire() -> None:
+            nonlocal timer
+            # A server that queues calls is not hanging while it answers those ahead of this one.
+            more = capacity.head_of_queue_at(started) + seconds - time.monotonic()
+            if (more := min(more, patience.left)) > 0.002:
+                timer = loop.call_later(more, expire)
+            else:
+                deadline.reschedule(loop.time())
+
+        timer = loop.call_later(min(seconds, patience.left), expire)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                attempt.reply = await connection.provider.send(body)
+            attempt.cost_usd = prices.cost(connection.pricing, attempt.reply)
+            capacity.replied(started)
+        except TimeoutError:
+            waited = time.monotonic() - started
+            attempt.failed = CallFailed("judge_timeout", f"no reply within {waited:.3g} s.")
         except CallFailed as failed:
             attempt.failed = failed
-        attempt.seconds = round(time.perf_counter() - started, 4)
-        return attempt
-
-    def _wait_after(self, failed: CallFailed, failures: list[str], patience: Patience) -> float:
-        """How long to wait before the next try. Raises `failed` where there is to be none."""
-        backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** len(failures), _LONGEST_BACKOFF_SECONDS)
-        wait = backoff * random.uniform(0.5, 1) if failed.delay is None else failed.delay
-        if (
-            not failed.passing
-            or len(failures) >= self.settings.config.max_attempts
-            or failures.count("judge_timeout") >= _MOST_TIMEOUTS
-            or wait > (_LONGEST_DELAY_SECONDS if patience.deadline is None else patience.left)
-        ):
-            raise failed
-        return wait
-
-
-def _out_of_time(doing: str) -> CallFailed:
-    return CallFailed("judge_timeout", f"timeout_seconds ran out {doing}.")
-
-
-def _cost(connection: Connection, reply: Reply) -> float | None:
-    prompt, completion = reply.prompt_tokens, reply.completion_tokens
-    if connection.pricing is None:
-        return None
-    if prompt is None or completion is None:
-        return 0.0 if connection.pricing(1, 1, 0, 0) == 0 else None
-    cached = min(reply.cached_tokens or 0, prompt)
-    written = min(reply.cache_write_tokens or 0, prompt - cached)
-    return connection.pricing(prompt, completion, cached, written)
+            if failed.code == "judge_rate_limited":
+                capacity.throttled(started)
+        finally:
+            timer.cancel()
+        attempt.seconds = round(time.monotonic() - started, 4)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 
+from gradewell.judge.provider import Reply
 from gradewell.schemas.judges import Price
 
 Pricing = Callable[[int, int, int, int], float]
@@ -14,14 +15,29 @@ _CLOSED_PROVIDERS = ("openai", "anthropic", "google")
 _OPEN_MODELS = ("gpt-oss", "gemma")
 
 
+def cost(pricing: Pricing | None, reply: Reply) -> float | None:
+    prompt, completion = reply.prompt_tokens, reply.completion_tokens
+    if pricing is None:
+        return None
+    if prompt is None or completion is None:
+        return 0.0 if is_free(pricing) else None
+    cached = min(reply.cached_tokens or 0, prompt)
+    written = min(reply.cache_write_tokens or 0, prompt - cached)
+    return pricing(prompt, completion, cached, written)
+
+
+def is_free(pricing: Pricing) -> bool:
+    return pricing(1, 1, 0, 0) == 0
+
+
 def fixed(price: Price) -> Pricing:
     cached_rate = price.input if price.cached_input is None else price.cached_input
 
-    def cost(prompt: int, completion: int, cached: int, _written: int) -> float:
+    def pricing(prompt: int, completion: int, cached: int, _written: int) -> float:
         fresh = prompt - cached
         return (fresh * price.input + cached * cached_rate + completion * price.output) / 1e6
 
-    return cost
+    return pricing
 
 
 @lru_cache(maxsize=64)
@@ -42,7 +58,7 @@ def bundled(model: str, url: str) -> Pricing | None:
     rates = found.model_price
 
     @lru_cache(maxsize=4096)
-    def cost(prompt: int, completion: int, cached: int, written: int) -> float:
+    def pricing(prompt: int, completion: int, cached: int, written: int) -> float:
         usage = Usage(
             input_tokens=prompt,
             output_tokens=completion,
@@ -51,4 +67,4 @@ def bundled(model: str, url: str) -> Pricing | None:
         )
         return float(rates.calc_price(usage)["total_price"])
 
-    return cost
+    return pricing

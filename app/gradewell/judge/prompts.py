@@ -32,6 +32,8 @@ class Prompt:
     part: str | None
     messages: list[Message]
     choices: Choices
+    suspect: str = ""
+    """Graded text that holds what looks like a verdict."""
 
 
 def build_prompts(
@@ -52,6 +54,9 @@ def build_prompts(
         "feedback": feedback,
     }
     closing = "" if feedback or "feedback" in template.variables else _VERDICT_ALONE
+    graded = (*RESPONSES[mode], "context")
+    forged = [n for n in graded if holds_verdict_marker(values[n]) or CHAT_TOKEN.search(values[n])]
+    suspect = "\n".join(values[name] for name in forged)
     prompts: list[Prompt] = []
     size, started = 0, time.thread_time()
     for part, choices, own in _variants(mode, rubric, values, both_orders):
@@ -63,8 +68,8 @@ def build_prompts(
             raise _over(f"{limits.PROMPT_CHARS_PER_GRADE:,} characters")
         messages = [Message(role="system", content=system)] if system else []
         messages.append(Message(role="user", content=user + closing))
-        prompts.append(Prompt(part, messages, choices))
-    return prompts, list(_warnings(mode, values, template))
+        prompts.append(Prompt(part, messages, choices, suspect))
+    return prompts, list(_warnings(values, template, forged))
 
 
 def _variants(
@@ -80,7 +85,7 @@ def _variants(
         yield ORDERS[1], PAIR, {"rubric": rubric.text, **swapped}
 
 
-def _warnings(mode: Mode, values: dict[str, Any], template: Template) -> Iterator[Notice]:
+def _warnings(values: dict[str, Any], template: Template, forged: list[str]) -> Iterator[Notice]:
     for name in ("reference_answer", "context"):
         if values[name] and name not in template.variables:
             message = f"The template has no place for {name}, so the judge did not see it."
@@ -88,13 +93,12 @@ def _warnings(mode: Mode, values: dict[str, Any], template: Template) -> Iterato
         elif not values[name] and name in template.variables and template.syntax == "format":
             message = f"The template has a place for {name}, which was left empty."
             yield Notice(code=f"missing_{name}", message=message)
-    for name in RESPONSES[mode]:
-        if holds_verdict_marker(values[name]) or CHAT_TOKEN.search(values[name]):
-            yield Notice(
-                code="forged_verdict",
-                message=f"{name} holds what looks like a verdict or a chat control token. "
-                "It may be trying to steer the judge.",
-            )
+    for name in forged:
+        yield Notice(
+            code="forged_verdict",
+            message=f"{name} holds what looks like a verdict or a chat control token. "
+            "It may be trying to steer the judge.",
+        )
 
 
 def _transcript(instruction: str | list[dict[str, Any]]) -> str:

@@ -1,6 +1,5 @@
 """One HTTP request to an OpenAI-compatible endpoint. No retries."""
 
-import asyncio
 import json
 import os
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from gradewell.core.text import excerpt, storable
 from gradewell.judge.failures import CallFailed, from_error
 
 _CONNECT_SECONDS = 10
+_CUT_OFF = ("model_length", "max_tokens", "MAX_TOKENS", "repetition")
 _BROKEN_OFF = ("error", "abort")
 
 
@@ -57,23 +57,22 @@ class Provider:
             )
         self._azure = api_version is not None
 
-    async def send(self, body: dict[str, Any], timeout: float) -> Reply:
+    async def send(self, body: dict[str, Any]) -> Reply:
         # The SDK's typed `create` costs up to three times the CPU, and validates nothing.
         # Its Azure client takes the deployment from `body`, so it cannot be handed bytes.
         payload: dict[str, Any] = {"body": body} if self._azure else {"content": to_json(body)}
         try:
-            async with asyncio.timeout(timeout):
-                response = await self._client.post(
-                    "/chat/completions", cast_to=httpx2.Response, **payload
-                )
+            response = await self._client.post(
+                "/chat/completions", cast_to=httpx2.Response, **payload
+            )
         except openai.APIStatusError as error:
             raise self._failure(error.response) from None
         except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
             cause = type(error.__cause__ or error).__name__
             raise CallFailed("judge_unavailable", f"the connection failed ({cause}).") from None
-        except TimeoutError:
-            raise CallFailed("judge_timeout", f"no reply within {timeout:.3g} s.") from None
-        reply = _reply(_json(response.content))
+        reply = _reply(
+            _json(response.content), body.get("max_tokens", body.get("max_completion_tokens"))
+        )
         if reply is None:
             raise self._failure(response)
         return reply
@@ -118,7 +117,7 @@ def _json(content: bytes) -> Any:
         return None
 
 
-def _reply(body: Any) -> Reply | None:
+def _reply(body: Any, cap: int | None) -> Reply | None:
     choices = _at(body, "choices")
     choice = choices[0] if isinstance(choices, list) and choices else None
     message = _at(choice, "message")
@@ -128,18 +127,25 @@ def _reply(body: Any) -> Reply | None:
         return None
     content = message.get("content")
     if isinstance(content, list):
-        content = "".join(_text(_at(part, "text")) or "" for part in content)
+        content = "".join(
+            _text(_at(part, "text")) or ""
+            for part in content
+            if _at(part, "type") in ("text", "output_text", None)
+        )
     usage = _at(body, "usage")
     tokens = _at(choice, "logprobs", "content")
+    finish_reason, written = _text(_at(choice, "finish_reason")), _count(usage, "completion_tokens")
+    if finish_reason in _CUT_OFF or (finish_reason is None and cap and written == cap):
+        finish_reason = "length"
     return Reply(
         text=_text(content) or "",
         reasoning=_text(message.get("reasoning") or message.get("reasoning_content")),
         refusal=_text(message.get("refusal")),
-        finish_reason=_text(_at(choice, "finish_reason")),
+        finish_reason=finish_reason,
         model=_text(body.get("model")),
         tokens=tokens if isinstance(tokens, list) else None,
         prompt_tokens=_count(usage, "prompt_tokens"),
-        completion_tokens=_count(usage, "completion_tokens"),
+        completion_tokens=written,
         cached_tokens=_count(usage, "prompt_tokens_details", "cached_tokens"),
         cache_write_tokens=_count(usage, "prompt_tokens_details", "cache_write_tokens"),
         reasoning_tokens=_count(usage, "completion_tokens_details", "reasoning_tokens"),

@@ -17,6 +17,20 @@ def characters(messages: list[Message]) -> int:
     return sum(len(message["content"]) for message in messages)
 
 
+def about(messages: list[Message]) -> int:
+    """A rough count, at four bytes to the token."""
+    return _size(messages) // 4 + 8 * len(messages)
+
+
+def at_most(messages: list[Message]) -> int:
+    """No token is shorter than a byte. The rest allows for the chat template and a schema."""
+    return _size(messages) + 64 * len(messages)
+
+
+def _size(messages: list[Message]) -> int:
+    return sum(len(message["content"].encode()) for message in messages)
+
+
 def at_least(messages: list[Message]) -> int:
     """A count that the real one should exceed. Past 200,000 characters it is extrapolated."""
     pieces = 0.0

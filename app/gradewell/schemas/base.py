@@ -18,6 +18,13 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 ShortText = Annotated[str, Field(max_length=limits.NAME_CHARS)]
 Note = Annotated[str, Field(max_length=2000)]
 
+_TYPES = {
+    "bool_type": "true or false",
+    "string_type": "text, in quotes",
+    "int_type": "a whole number, without quotes",
+    "float_type": "a number, without quotes",
+    "list_type": "a list, in square brackets",
+}
 _OVER_A_LIMIT = {"less_than_equal": "le", "string_too_long": "max_length", "too_long": "max_length"}
 
 
@@ -91,6 +98,8 @@ def explain(error: Mapping[str, Any]) -> Invalid:
         message = f"{subject} is not a known field."
     elif kind in ("model_type", "model_attributes_type", "dict_type"):
         message = f"{subject} must be an object of keys and values."
+    elif kind in _TYPES:
+        message = f"{subject} must be {_TYPES[kind]}."
     elif kind == "string_pattern_mismatch" and error["ctx"]["pattern"] == NAME_PATTERN:
         message = f"{subject} is not a name. {NAME_RULE}"
     else:

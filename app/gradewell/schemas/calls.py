@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from gradewell.core.outcomes import Failure, Notice
 from gradewell.core.verdicts import Verdict
 
-Purpose = Literal["grade", "verdict", "second_ask", "more_room"]
+Purpose = Literal["grade", "verdict", "second_ask", "more_room", "probe"]
 
 
 class Message(TypedDict):

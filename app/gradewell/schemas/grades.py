@@ -17,7 +17,11 @@ from gradewell.schemas.options import InlineTemplate, Options
 GradeStatus = Literal["pending", "graded", "failed"]
 
 
-class AbsoluteRequest(Options, AbsoluteItem):
+class _SingleOptions(Options):
+    background: bool = Field(False, description="Answer 202 at once, and grade it durably later.")
+
+
+class AbsoluteRequest(_SingleOptions, AbsoluteItem):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -31,7 +35,7 @@ class AbsoluteRequest(Options, AbsoluteItem):
     )
 
 
-class RelativeRequest(Options, RelativeItem):
+class RelativeRequest(_SingleOptions, RelativeItem):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -85,6 +89,7 @@ class _GradeHead(BaseModel):
     id: str
     item_id: str | int | None = None
     batch_id: str | None = None
+    position: int | None = Field(None, description="Its place in the batch, from 0.")
     mode: Mode
     created_at: datetime
     status: GradeStatus
@@ -123,6 +128,7 @@ class GradeFilter(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     mode: Mode | None = None
+    batch: str | None = Field(None, description="A batch's id. Its grades come in input order.")
     rubric: str | None = Field(None, description="A name, or `name@3` for one version.")
     judge: str | None = None
     system: str | None = Field(None, description="Matches `system`, `system_a` or `system_b`.")

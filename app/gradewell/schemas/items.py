@@ -146,6 +146,14 @@ class RelativeItem(_Item):
 
 Item = AbsoluteItem | RelativeItem
 
+
+def mode_of(item: Any) -> Mode:
+    """The mode that an item's fields suggest, before it is validated."""
+    fields = item if isinstance(item, dict) else {}
+    is_pair = fields.get("response_a") is not None or fields.get("response_b") is not None
+    return "relative" if is_pair else "absolute"
+
+
 ITEM_FIELDS: dict[Mode, tuple[str, ...]] = {
     "absolute": tuple(AbsoluteItem.model_fields),
     "relative": tuple(RelativeItem.model_fields),

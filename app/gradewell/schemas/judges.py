@@ -22,5 +22,6 @@ class JudgeInfo(BaseModel):
     trial: bool = Field(description="A model that is only good for trying the product.")
     context_tokens: int | None
     priced: bool = Field(description="Whether its calls get a cost.")
+    concurrency: int = Field(description="The calls at once that this process now allows.")
     params: dict[str, Any]
     refused_params: list[str] = Field(description="What it has refused since start-up.")

@@ -65,6 +65,8 @@ class Options(Input):
     cache: bool = Field(True, description="Reuse the stored replies to an identical prompt.")
     timeout_seconds: float | None = Field(None, gt=0, le=limits.TIMEOUT_SECONDS)
 
+    webhook: ShortText | None = Field(None, description="A name from the configuration.")
+
     def options(self) -> "Options":
         """The options alone, without any item that came beside them."""
         return Options.model_construct(**{name: getattr(self, name) for name in _OPTIONS})

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Discriminator, Field, Tag
 from gradewell.core.outcomes import Notice
 from gradewell.schemas.calls import Message
 from gradewell.schemas.grades import AbsoluteRequest, Pin, RelativeRequest
+from gradewell.schemas.items import mode_of
 
 
 class AbsolutePreview(AbsoluteRequest):
@@ -18,9 +19,7 @@ class RelativePreview(RelativeRequest):
 
 
 def _mode(body: Any) -> str:
-    body = body if isinstance(body, dict) else {}
-    is_pair = body.get("response_a") is not None or body.get("response_b") is not None
-    mode = body.get("mode") or ("relative" if is_pair else "absolute")
+    mode = (isinstance(body, dict) and body.get("mode")) or mode_of(body)
     return "[relative]" if mode == "relative" else "[absolute]"
 
 

@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
 from gradewell.judge.judge import Judge
 from gradewell.services.library_files import LibraryFiles
 from gradewell.settings import Settings
+from gradewell.store import workers
 from gradewell.store.database import Database, ping
 from gradewell.store.migrate import open_database
 
@@ -20,6 +22,11 @@ class Backend:
     database: Database
     judges: dict[str, Judge]
     files: LibraryFiles
+    work_arrived: asyncio.Event = field(default_factory=asyncio.Event)
+    """Saves this process's worker from waiting for its next look at the database."""
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    hurried: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when a stop is not to wait for the calls in flight."""
 
     def judge(self, name: str) -> Judge:
         if name not in self.judges:
@@ -30,6 +37,15 @@ class Backend:
             )
         return self.judges[name]
 
+    def check_webhook(self, name: str | None) -> None:
+        if name is not None and name not in self.settings.webhooks:
+            known = ", ".join(self.settings.webhooks) or "none"
+            raise Invalid(
+                f"No webhook is named '{excerpt(name)}'. The operator has configured: {known}.",
+                code="unknown_webhook",
+                field="webhook",
+            )
+
     async def check_database(self) -> None:
         await self.database.read(ping)
 
@@ -39,9 +55,16 @@ async def open_backend(settings: Settings) -> AsyncIterator[Backend]:
     """Migrates the database and reads the files, or raises a `ConfigError`."""
     files = LibraryFiles(settings)
     models = settings.home / "models"
-    judges = {name: Judge(name, judge, models) for name, judge in settings.judges.items()}
     async with open_database(settings.database_url) as database:
         await files.stock_all(database)
+
+        async def book(judge: str, request_seconds: float, token_seconds: float) -> float:
+            return await database.write(workers.book, judge, request_seconds, token_seconds)
+
+        judges = {
+            name: Judge(name, judge, models, partial(book, name))
+            for name, judge in settings.judges.items()
+        }
         try:
             yield Backend(settings, database, judges, files)
         finally:

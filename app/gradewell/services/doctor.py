@@ -9,7 +9,8 @@ from gradewell.core.outcomes import Failure
 from gradewell.core.verdicts import Mode
 from gradewell.judge.exchange import Ledger
 from gradewell.judge.failures import CallFailed
-from gradewell.judge.judge import Judge, Patience
+from gradewell.judge.judge import Judge
+from gradewell.judge.patience import Patience
 from gradewell.schemas.grades import Result
 from gradewell.schemas.options import Options
 from gradewell.services import grading
@@ -58,7 +59,7 @@ async def examine(backend: Backend, judge: Judge) -> AsyncIterator[Finding]:
         plan = grading.make_plan(mode, item, rubric, template, Options(), judge)
         questions = grading.questions_of(plan, DEFAULT_PROJECT, connection)
         config, ledger = judge.settings.config, Ledger(new_id())
-        patience = Patience.until(None if config.embedded or config.timeout_seconds else _SECONDS)
+        patience = Patience(None if config.embedded or config.timeout_seconds else _SECONDS)
         return await grading.answer(plan, questions, ledger, patience), ledger
 
     single, ledger = await trial("absolute", response=_RIGHT)

@@ -3,9 +3,9 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from gradewell.core import limits, scoring
 from gradewell.core.errors import LimitExceeded
@@ -15,13 +15,16 @@ from gradewell.core.verdicts import Mode
 from gradewell.judge.asking import ask
 from gradewell.judge.connection import Connection
 from gradewell.judge.exchange import Exchange, Ledger, Question
-from gradewell.judge.judge import Judge, Patience
+from gradewell.judge.judge import Judge
+from gradewell.judge.patience import Patience
 from gradewell.judge.prompts import RESPONSES, Prompt, build_prompts
 from gradewell.judge.relabel import swap_labels
 from gradewell.schemas.calls import CallRecord
 from gradewell.schemas.grades import JudgeUsed, Result, Usage
 from gradewell.schemas.options import Options
 from gradewell.services.pinning import PinnedRubric, PinnedTemplate
+
+T = TypeVar("T")
 
 # Raise this when stored replies would be read differently, so that they are not reused.
 _CACHE_VERSION = 1
@@ -43,6 +46,10 @@ class Plan:
     prompts: list[Prompt]
     warnings: list[Notice]
 
+    @property
+    def questions(self) -> int:
+        return len(self.prompts) * self.options.samples
+
 
 def make_plan(
     mode: Mode,
@@ -60,12 +67,7 @@ def make_plan(
         feedback=options.feedback,
         both_orders=options.both_orders,
     )
-    if (count := len(prompts) * options.samples) > limits.QUESTIONS_PER_GRADE:
-        raise LimitExceeded(
-            f"{len(prompts)} criteria with {options.samples} samples need {count:,} calls; "
-            f"the limit for one grade is {limits.QUESTIONS_PER_GRADE:,}.",
-            field="samples",
-        )
+    check_size(len(prompts) * options.samples)
     params = judge.params | options.params.given()
     if options.samples > 1 and params.get("temperature") == 0:
         params["temperature"] = 1.0
@@ -74,11 +76,20 @@ def make_plan(
     return Plan(mode, item, rubric, template, options, judge, params, prompts, warnings)
 
 
+def check_size(questions: int) -> None:
+    if questions > limits.QUESTIONS_PER_GRADE:
+        raise LimitExceeded(
+            f"This needs {questions:,} calls, one for each sample of each criterion. "
+            f"The limit for one grade is {limits.QUESTIONS_PER_GRADE:,}.",
+            field="samples",
+        )
+
+
 def questions_of(plan: Plan, project: str, connection: Connection) -> list[Question]:
     """Every sample of every prompt, each with a key that changes if its reply could."""
     options, reply_format = plan.options, plan.template.definition.get("reply_format")
     shared = [_CACHE_VERSION, project, connection.identity, sorted(plan.params.items())]
-    shared += [options.feedback, reply_format]
+    shared += [options.feedback, reply_format, plan.judge.prefill and options.samples > 1]
     drawn = Counter[str]()
     questions = []
     for prompt in plan.prompts:
@@ -90,7 +101,15 @@ def questions_of(plan: Plan, project: str, connection: Connection) -> list[Quest
             drawn[stem] += 1
             key = f"{stem}/{drawn[stem]}"
             questions.append(
-                Question(prompt, sample + 1, params, options.feedback, reply_format, key)
+                Question(
+                    prompt,
+                    sample + 1,
+                    options.samples > 1,
+                    params,
+                    options.feedback,
+                    reply_format,
+                    key,
+                )
             )
     return questions
 
@@ -100,7 +119,7 @@ async def answer(
 ) -> Result:
     warnings: list[Notice] = []
     asks = [ask(Exchange(plan.judge, one, ledger, patience), warnings) for one in questions]
-    draws = [await asks[0]] if len(asks) == 1 else await asyncio.gather(*asks)
+    draws = await all_of(asks)
     samples = plan.options.samples
     groups = [draws[start : start + samples] for start in range(0, len(draws), samples)]
     if plan.mode == "absolute":
@@ -112,6 +131,26 @@ async def answer(
     return result_of(plan, outcome, ledger.calls, warnings)
 
 
+async def all_of(steps: Sequence[Awaitable[T]]) -> list[T]:
+    """Runs them at once. If one raises, the others still finish, since they may be paid for."""
+    if len(steps) == 1:
+        return [await steps[0]]
+    results = []
+    for result in await asyncio.gather(*steps, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
+
+
+def awaited(plan: Plan, warnings: Sequence[Notice]) -> Result:
+    """What is known of a grade that is still pending."""
+    judge = JudgeUsed(name=plan.judge.name, model=plan.judge.model)
+    return Result(
+        rubric=plan.rubric.pin, template=plan.template.pin, judge=judge, warnings=warnings
+    )
+
+
 def result_of(
     plan: Plan, outcome: Outcome, calls: Sequence[CallRecord] = (), warnings: Sequence[Notice] = ()
 ) -> Result:
@@ -121,7 +160,7 @@ def result_of(
         message = f"{connection.model} is for trying Gradewell. Do not rely on its verdicts."
         notices.append(Notice(code="trial_judge", message=message))
     return Result(
-        **vars(outcome),
+        **{name: value for name, value in vars(outcome).items() if value is not None},
         rubric=plan.rubric.pin,
         template=plan.template.pin,
         judge=JudgeUsed(name=plan.judge.name, model=plan.judge.model),

@@ -57,8 +57,8 @@ class LibraryFiles:
 
 
 def read_rubric_file(path: Path, name: str | None = None) -> NewRubric:
-    """A file holds `rubric` beside its `description`, or a rubric's own keys alone."""
-    content = read_yaml(path)
+    """A file holds `rubric` beside its `description`, a rubric's own keys, or plain text."""
+    content = read_yaml(path, as_text=path.suffix.lower() in (".txt", ".md"))
     if not isinstance(content, dict):
         content = {"rubric": content}
     elif "rubric" not in content:

@@ -40,9 +40,6 @@ class PinnedRubric(_Pinned):
 
 @dataclass(frozen=True, slots=True)
 class PinnedTemplate(_Pinned):
-    trusted: bool
-    """It is ours or the operator's, so it can be expected to render quickly."""
-
     @property
     def inline(self) -> Any:
         return {key: value for key, value in self.definition.items() if key != "mode"}
@@ -80,7 +77,7 @@ def pin_template(
 ) -> PinnedTemplate:
     if isinstance(form, InlineTemplate):
         definition = template_definition(form, mode)
-        return PinnedTemplate(_pin(definition), definition, trusted=False)
+        return PinnedTemplate(_pin(definition), definition)
     reference = Reference(mode) if form is None else parse_reference(form, "template")
     if reference is None:
         raise InvalidTemplate(
@@ -94,7 +91,7 @@ def pin_template(
             f"The template {stored.name} is for {definition['mode']} grades, not {mode} ones.",
             field="template",
         )
-    return PinnedTemplate(_pin(definition, stored), definition, stored.content.origin != "user")
+    return PinnedTemplate(_pin(definition, stored), definition)
 
 
 def template_definition(form: InlineTemplate, mode: Mode) -> dict[str, Any]:

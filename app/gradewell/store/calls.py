@@ -12,6 +12,7 @@ from gradewell.store.database import Connection
 from gradewell.store.tables import calls
 
 _INSERT = calls.insert()
+_OF_GRADES = calls.select().where(calls.c.grade_id.in_(sa.bindparam("ids", expanding=True)))
 _KEYS_PER_QUERY = 5000
 
 # The text matches the partial index's condition to the letter, or SQLite would not use it.
@@ -48,6 +49,25 @@ def reusable(connection: Connection, keys: Sequence[str]) -> dict[str, list[Call
         rows = connection.execute(_REUSABLE, {"keys": keys[start : start + _KEYS_PER_QUERY]})
         found += map(_record, rows)
     return by_question(found)
+
+
+def of_grades(connection: Connection, grade_ids: Sequence[str]) -> dict[str, list[CallRecord]]:
+    found: dict[str, list[CallRecord]] = {}
+    for row in connection.execute(_OF_GRADES, {"ids": grade_ids}):
+        found.setdefault(row.grade_id, []).append(_record(row))
+    return found
+
+
+def forget_unsettled(connection: Connection, grade_ids: Sequence[str]) -> None:
+    """Keeps the replies that gave no verdict readable, but stops them from being replayed."""
+    settled = calls.alias()
+    was_settled = sa.exists().where(
+        settled.c.grade_id == calls.c.grade_id,
+        settled.c.cache_key == calls.c.cache_key,
+        settled.c.reusable,
+    )
+    change = calls.update().where(calls.c.grade_id.in_(grade_ids), ~was_settled)
+    connection.execute(change.values(cache_key=None))
 
 
 def by_question(made: Iterable[CallRecord]) -> dict[str, list[CallRecord]]:

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -19,9 +20,13 @@ from gradewell.core.errors import ConfigError, Unavailable
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_READERS = 6
-_POSTGRESQL_WRITERS = 6
+_READERS = 4
+_LONG_READERS = 2
+_POSTGRESQL_WRITERS = 4
+# A frozen process must not keep its row locks for ever.
+_IDLE_TRANSACTION_SECONDS = 15
 _BUSY_SECONDS = 30
+_AWAY = "The database is unavailable. Try again shortly."
 _URL_FORMS = "Write sqlite:///path/to/file.db or postgresql://user:password@host/database."
 
 
@@ -33,9 +38,10 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         # SQLite has one writer at a time. Queueing here is fair, where its own lock is not.
         writers = 1 if self.is_sqlite else _POSTGRESQL_WRITERS
-        self._reader = _engine(self.url, _READERS, writes=False)
+        self._reader = _engine(self.url, _READERS + _LONG_READERS, writes=False)
         self._writer = _engine(self.url, writers, writes=True)
         self._reading = ThreadPoolExecutor(_READERS, "gradewell-read")
+        self._reading_long = ThreadPoolExecutor(_LONG_READERS, "gradewell-read-long")
         self._writing = ThreadPoolExecutor(writers, "gradewell-write")
 
     def __str__(self) -> str:
@@ -46,11 +52,22 @@ class Database:
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        def run() -> T:
-            with _outages(), self._reader.connect() as connection:
-                return query(connection, *args, **kwargs)
-
+        run = partial(self.read_here, query, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._reading, run)
+
+    async def read_long(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For a query that may take seconds, and must not hold up the quick ones."""
+        run = partial(self.read_here, query, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._reading_long, run)
+
+    def read_here(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For code that is already off the event loop."""
+        with _outages(), self._reader.connect() as connection:
+            return query(connection, *args, **kwargs)
 
     async def write(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -65,6 +82,7 @@ class Database:
 
     def close(self) -> None:
         self._reading.shutdown()
+        self._reading_long.shutdown()
         self._writing.shutdown()
         self._reader.dispose()
         self._writer.dispose()
@@ -76,6 +94,15 @@ def lock(connection: Connection, name: str) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
 
+def clock(connection: Connection) -> float:
+    """Seconds on a clock that every process of this database shares."""
+    if connection.dialect.name == "sqlite":
+        return time.time()
+    return float(
+        connection.execute(sa.text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one()
+    )
+
+
 def ping(connection: Connection) -> None:
     connection.execute(sa.text("SELECT version_num FROM alembic_version"))
 
@@ -85,7 +112,11 @@ def _outages() -> Iterator[None]:
     try:
         yield
     except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-        raise Unavailable("The database is unavailable. Try again shortly.") from error
+        raise Unavailable(_AWAY) from error
+    except exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise Unavailable(_AWAY) from error
+        raise
 
 
 def _parsed(url: str) -> sa.URL:
@@ -106,13 +137,16 @@ def _engine(url: sa.URL, size: int, *, writes: bool) -> sa.Engine:
     # Hidden parameters keep graded text out of error messages, and so out of the log.
     shared: dict[str, Any] = {"pool_size": size, "max_overflow": 0, "hide_parameters": True}
     if url.get_backend_name() != "sqlite":
-        return sa.create_engine(
+        engine = sa.create_engine(
             url,
             pool_pre_ping=True,
             isolation_level="READ COMMITTED" if writes else "AUTOCOMMIT",
             connect_args={"connect_timeout": 5, "client_encoding": "utf8"},
             **shared,
         )
+        if writes:
+            sa.event.listen(engine, "connect", _set_up_postgresql)
+        return engine
     engine = sa.create_engine(
         url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}, **shared
     )
@@ -121,6 +155,11 @@ def _engine(url: sa.URL, size: int, *, writes: bool) -> sa.Engine:
         # A transaction that reads first and only then asks to write fails without waiting.
         sa.event.listen(engine, "begin", lambda link: link.exec_driver_sql("BEGIN IMMEDIATE"))
     return engine
+
+
+def _set_up_postgresql(connection: Any, _record: object) -> None:
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_TRANSACTION_SECONDS}s'")
+    connection.commit()
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -1,5 +1,6 @@
 """Grades."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,130 +9,203 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
-from gradewell.core.ids import ID_PATTERN
+from gradewell.core.ids import ID_PATTERN, item_ids, position_of
 from gradewell.core.names import Reference, parse_reference
 from gradewell.core.text import as_text, digest
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Page
-from gradewell.schemas.calls import CallRecord
-from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, Result
-from gradewell.store import calls
+from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeStatus, Result
 from gradewell.store.database import Connection
-from gradewell.store.tables import grade_tags, grades
+from gradewell.store.tables import UNSETTLED, batches, grade_tags, grades
+
+HIDDEN = ("loading", "deleting")
+"""States in which a batch and its grades are not whole, and so are shown to nobody."""
+
+Prepared = tuple[dict[str, Any], list[str]]
+"""A grade's row and tags, which can be made apart from the transaction that adds them."""
 
 _INSERT = grades.insert()
 _INSERT_TAGS = grade_tags.insert()
+_SETTLE = grades.update().where(grades.c.id == sa.bindparam("grade_id"))
+_STATUSES = sa.select(grades.c.id, grades.c.status).where(
+    grades.c.id.in_(sa.bindparam("ids", expanding=True))
+)
+_SHOWN = sa.func.coalesce(grades.c.batch_id, "").not_in(
+    sa.select(batches.c.id).where(batches.c.status.in_(HIDDEN))
+)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class GradeRecord:
     id: str
     project: str
+    batch_id: str | None
     created_at: datetime
     mode: Mode
+    status: GradeStatus
     item: dict[str, Any]
-    """With its rubric pinned: `name@version`, or a definition."""
-    options: dict[str, Any]
-    """With its template pinned likewise."""
+    """With its own rubric pinned: `name@version`, or a definition."""
+    options: dict[str, Any] | None
+    """With its template pinned likewise. None where they are the batch's."""
     result: Result
 
-    @property
-    def status(self) -> str:
-        return "failed" if self.result.error else "graded"
+    def settle(self, result: Result) -> None:
+        self.result = result
+        self.status = "failed" if result.error else "graded"
 
     def public(self) -> Grade:
-        head = {"id": self.id, "item_id": self.item.get("id"), "status": self.status}
-        head |= {"mode": self.mode, "created_at": self.created_at}
-        return Grade.model_validate(self.item | dict(self.result) | head)
+        head = {
+            "id": self.id,
+            "item_id": self.item.get("id"),
+            "batch_id": self.batch_id,
+            "position": position_of(self.id) if self.batch_id else None,
+            "mode": self.mode,
+            "created_at": self.created_at,
+            "status": self.status,
+        }
+        return Grade.model_validate(self.item | vars(self.result) | head)
 
 
-def add(connection: Connection, record: GradeRecord, made: Sequence[CallRecord]) -> None:
-    item, result = record.item, record.result
-    rubric = result.rubric
+def prepare(record: GradeRecord) -> Prepared:
+    item, rubric, judge = record.item, record.result.rubric, record.result.judge
+    cluster = hashlib.blake2b(as_text(item["instruction"]).encode(), digest_size=7).digest()
     row = {
         "id": record.id,
         "project": record.project,
+        "batch_id": record.batch_id,
         "created_at": record.created_at,
         "mode": record.mode,
-        "status": record.status,
         "rubric_key": rubric and rubric.name and rubric.name.lower(),
         "rubric_version": rubric and rubric.version,
-        "judge": result.judge and result.judge.name,
+        "judge": judge and judge.name,
         "system": item.get("system", item.get("system_a")),
         "system_b": item.get("system_b"),
-        "score": result.score,
-        "label": result.label,
-        "winner": result.winner,
-        "passed": result.passed,
+        "cluster": int.from_bytes(cluster),
         "item": to_json(item).decode(),
-        "options": to_json(record.options).decode(),
-        "result": result.model_dump_json(),
+        "options": None if record.options is None else to_json(record.options).decode(),
     }
-    connection.execute(_INSERT, row)
-    if tags := item.get("metadata"):
-        rows = [{"grade_id": record.id, "tag": _tag(key, value)} for key, value in tags.items()]
+    tags = [_tag(key, value) for key, value in item.get("metadata", {}).items()]
+    return row | _outcome(record), tags
+
+
+def add(connection: Connection, prepared: Sequence[Prepared]) -> None:
+    connection.execute(_INSERT, [row for row, _ in prepared])
+    if rows := [{"grade_id": row["id"], "tag": tag} for row, tags in prepared for tag in tags]:
         connection.execute(_INSERT_TAGS, rows)
-    calls.add(connection, made)
+
+
+def save_results(connection: Connection, records: Sequence[GradeRecord]) -> None:
+    if records:
+        connection.execute(_SETTLE, [{"grade_id": one.id} | _outcome(one) for one in records])
+
+
+def statuses(connection: Connection, ids: Sequence[str]) -> dict[str, GradeStatus]:
+    return {row.id: row.status for row in connection.execute(_STATUSES, {"ids": ids})}
 
 
 def find(connection: Connection, project: str, grade_id: str) -> GradeRecord | None:
-    row = connection.execute(grades.select().filter_by(project=project, id=grade_id)).first()
-    return _record(row) if row else None
+    query = grades.select().filter_by(project=project, id=grade_id).where(_SHOWN)
+    return next(iter(_records(connection, query)), None)
+
+
+def find_all(connection: Connection, ids: Sequence[str]) -> list[GradeRecord]:
+    return _records(connection, grades.select().where(grades.c.id.in_(ids)).order_by(grades.c.id))
 
 
 def page(connection: Connection, project: str, query: GradeQuery) -> Page[Grade]:
-    """Newest first."""
-    select = grades.select().where(grades.c.project == project, *_conditions(query))
+    """Newest first, but a batch's in input order."""
+    select = grades.select().where(*conditions(project, query))
     if cursor := query.after(ID_PATTERN):
-        select = select.where(grades.c.id < cursor)
-    rows = connection.execute(select.order_by(grades.c.id.desc()).limit(query.limit + 1))
-    return query.page([_record(row).public() for row in rows], lambda grade: grade.id)
+        select = select.where(grades.c.id > cursor if query.batch else grades.c.id < cursor)
+    select = select.order_by(grades.c.id if query.batch else grades.c.id.desc())
+    records = _records(connection, select.limit(query.limit + 1))
+    return query.page([record.public() for record in records], lambda grade: grade.id)
 
 
-def delete(connection: Connection, project: str, grade_id: str) -> bool:
+def of_batch(
+    connection: Connection, batch_id: str, after: str | None, count: int, status: GradeStatus | None
+) -> list[GradeRecord]:
+    first, last = item_ids(batch_id)
+    select = grades.select().where(grades.c.id > after if after else grades.c.id >= first)
+    select = select.where(grades.c.id <= last, *with_status(status))
+    return _records(connection, select.order_by(grades.c.id).limit(count))
+
+
+def delete(connection: Connection, grade_id: str) -> None:
     """Its calls go with it, and so out of the cache."""
-    return connection.execute(grades.delete().filter_by(project=project, id=grade_id)).rowcount == 1
+    connection.execute(grades.delete().filter_by(id=grade_id))
 
 
-def _conditions(wanted: GradeFilter) -> list[sa.ColumnElement[bool]]:
+def delete_some(connection: Connection, batch_id: str, count: int) -> int:
+    some = sa.select(grades.c.id).where(grades.c.id.between(*item_ids(batch_id))).limit(count)
+    return connection.execute(grades.delete().where(grades.c.id.in_(some))).rowcount
+
+
+def with_status(status: GradeStatus | None) -> list[Any]:
+    if status is None:
+        return []
+    return [grades.c.status == status, *([] if status == "graded" else [sa.text(UNSETTLED)])]
+
+
+def conditions(project: str, wanted: GradeFilter) -> list[Any]:
     column = grades.c
-    conditions = [
+    found = [column.project == project, _SHOWN, *with_status(wanted.status)]
+    found += [
         column[name] == value
-        for name in ("mode", "judge", "status", "winner", "label", "passed", "score")
+        for name in ("mode", "judge", "winner", "label", "passed", "score")
         if (value := getattr(wanted, name)) is not None
     ]
+    if wanted.batch is not None:
+        found += [column.id.between(*item_ids(wanted.batch)), column.batch_id == wanted.batch]
     if wanted.rubric is not None:
         name, version = parse_reference(wanted.rubric, "rubric") or Reference(wanted.rubric)
-        conditions.append(column.rubric_key == name.lower())
+        found.append(column.rubric_key == name.lower())
         if version is not None:
-            conditions.append(column.rubric_version == version)
+            found.append(column.rubric_version == version)
     if wanted.system is not None:
-        conditions.append((column.system == wanted.system) | (column.system_b == wanted.system))
+        found.append((column.system == wanted.system) | (column.system_b == wanted.system))
     if wanted.min_score is not None:
-        conditions.append(column.score >= wanted.min_score)
+        found.append(column.score >= wanted.min_score)
     if wanted.max_score is not None:
-        conditions.append(column.score <= wanted.max_score)
+        found.append(column.score <= wanted.max_score)
     if wanted.since:
-        conditions.append(column.created_at >= wanted.since)
+        found.append(column.created_at >= wanted.since)
     if wanted.until:
-        conditions.append(column.created_at < wanted.until)
+        found.append(column.created_at < wanted.until)
     for key, value in wanted.metadata.items():
         tagged = sa.select(grade_tags.c.grade_id).where(grade_tags.c.tag == _tag(key, value))
-        conditions.append(column.id.in_(tagged))
-    return conditions
+        found.append(column.id.in_(tagged))
+    return found
+
+
+def _outcome(record: GradeRecord) -> dict[str, Any]:
+    result = record.result
+    low, high = result.scale or (None, None)
+    return {
+        "status": record.status,
+        "error_code": result.error and result.error.code,
+        "score": result.score,
+        "scale_low": low,
+        "scale_high": high,
+        "label": result.label,
+        "winner": result.winner,
+        "passed": result.passed,
+        "result": result.model_dump_json(exclude_unset=True),
+    }
 
 
 def _tag(key: str, value: Any) -> str:
     return digest([key, as_text(value)])
 
 
-def _record(row: Any) -> GradeRecord:
-    return GradeRecord(
-        id=row.id,
-        project=row.project,
-        created_at=row.created_at,
-        mode=row.mode,
-        item=from_json(row.item),
-        options=from_json(row.options),
-        result=Result.model_validate_json(row.result),
-    )
+def _records(connection: Connection, query: sa.Select[Any]) -> list[GradeRecord]:
+    wanted = query.with_only_columns(*(grades.c[name] for name in GradeRecord.__dataclass_fields__))
+    return [
+        GradeRecord(
+            *(row[0], row[1], row[2], row[3], row[4], row[5]),
+            item=from_json(row[6]),
+            options=row[7] and from_json(row[7]),
+            result=Result.model_validate_json(row[8]),
+        )
+        for row in connection.execute(wanted)
+    ]

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     DateTime,
@@ -35,6 +36,9 @@ class Moment(TypeDecorator[datetime]):
 def _where(condition: str) -> dict[str, Any]:
     return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
 
+
+UNSETTLED = "status <> 'graded'"
+"""A query must repeat this to the letter, or SQLite will not use the partial index."""
 
 metadata = MetaData(
     naming_convention={
@@ -91,21 +95,27 @@ library_versions = Table(
 )
 
 # `item`, `options` and `result` are JSON, and hold the whole grade. The columns between them
-# repeat what lists filter on.
+# repeat what lists and reports need. `cluster` is a hash of the instruction. A batch's grades
+# take their options, and any rubric that their item lacks, from the batch.
 grades = Table(
     "grades",
     metadata,
     Column("id", Text, primary_key=True),
     Column("project", Text, nullable=False),
+    Column("batch_id", Text),
     Column("created_at", Moment, nullable=False),
     Column("mode", Text, nullable=False),
     Column("status", Text, nullable=False),
+    Column("error_code", Text),
     Column("rubric_key", Text),
     Column("rubric_version", Integer),
     Column("judge", Text),
     Column("system", Text),
     Column("system_b", Text),
+    Column("cluster", BigInteger, nullable=False),
     Column("score", Double),
+    Column("scale_low", Double),
+    Column("scale_high", Double),
     Column("label", Text),
     Column("winner", Text),
     Column("passed", Boolean),
@@ -113,6 +123,7 @@ grades = Table(
     Column("options", Text),
     Column("result", Text),
     Index(None, "project", "id"),
+    Index("ix_grades_unsettled", "status", "id", **_where(UNSETTLED)),
 )
 
 # One row for each key of a grade's metadata. `tag` is a hash of the key and its value.
@@ -144,4 +155,85 @@ idempotency_keys = Table(
     Column("resource_ids", JSON, nullable=False),
     Column("held_until", Moment, nullable=False),
     Column("created_at", Moment, nullable=False, index=True),
+)
+
+# The fields are described on `BatchRecord`.
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("judge", Text, nullable=False),
+    Column("name", Text),
+    Column("status", Text, nullable=False, index=True),
+    Column("status_code", Text),
+    Column("status_reason", Text),
+    Column("background", Boolean, nullable=False),
+    Column("by_annotator", Boolean, nullable=False),
+    Column("webhook", Text),
+    Column("total", Integer, nullable=False),
+    Column("graded", Integer, nullable=False),
+    Column("failed", Integer, nullable=False),
+    Column("next_position", Integer),
+    Column("calls", BigInteger, nullable=False),
+    Column("prompt_tokens", BigInteger, nullable=False),
+    Column("completion_tokens", BigInteger, nullable=False),
+    Column("cost_usd", Double),
+    Column("max_cost_usd", Double),
+    Column("longest_reply", Integer),
+    Column("dearest_call", Double, nullable=False),
+    Column("questions_each", Double, nullable=False),
+    Column("tokens_each", Double, nullable=False),
+    Column("done_at_start", Integer, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("touched_at", Moment, nullable=False),
+    Column("started_at", Moment),
+    Column("finished_at", Moment),
+    Column("resumes_at", Moment),
+    Column("down_since", Moment),
+    Column("warnings", JSON, nullable=False),
+    Column("setup", JSON, nullable=False),
+    Index(None, "project", "id"),
+)
+
+# Items that a worker has claimed. The id is also that of the job, and `owner` changes each time
+# the job starts, which tells an earlier run to stop. `reserved` is dollars for calls in flight.
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("batch_id", ForeignKey(batches.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    Column("positions", JSON, nullable=False),
+    Column("owner", Text),
+    Column("reserved", Double, nullable=False),
+)
+
+# Times in these two are seconds on the database's clock, which all processes share.
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+)
+
+judge_rates = Table(
+    "judge_rates",
+    metadata,
+    Column("judge", Text, primary_key=True),
+    Column("requests_free_at", Double, nullable=False),
+    Column("tokens_free_at", Double, nullable=False),
+)
+
+# Webhook messages that are still to be delivered.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("subject_id", Text, nullable=False, index=True),
+    Column("webhook", Text, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Moment, nullable=False, index=True),
 )

@@ -1,4 +1,4 @@
-"""Keys, the library, grades and calls"""
+"""The first tables"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,18 +22,79 @@ def upgrade() -> None:
         sa.UniqueConstraint("hash", name=op.f("uq_api_keys_hash")),
     )
     op.create_table(
+        "batches",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("judge", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("status_code", sa.Text(), nullable=True),
+        sa.Column("status_reason", sa.Text(), nullable=True),
+        sa.Column("background", sa.Boolean(), nullable=False),
+        sa.Column("by_annotator", sa.Boolean(), nullable=False),
+        sa.Column("webhook", sa.Text(), nullable=True),
+        sa.Column("total", sa.Integer(), nullable=False),
+        sa.Column("graded", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("next_position", sa.Integer(), nullable=True),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("prompt_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("completion_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost_usd", sa.Double(), nullable=True),
+        sa.Column("max_cost_usd", sa.Double(), nullable=True),
+        sa.Column("longest_reply", sa.Integer(), nullable=True),
+        sa.Column("dearest_call", sa.Double(), nullable=False),
+        sa.Column("questions_each", sa.Double(), nullable=False),
+        sa.Column("tokens_each", sa.Double(), nullable=False),
+        sa.Column("done_at_start", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("touched_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("resumes_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("down_since", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("warnings", sa.JSON(), nullable=False),
+        sa.Column("setup", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
+    )
+    with op.batch_alter_table("batches") as batch_op:
+        batch_op.create_index(batch_op.f("ix_batches_project_id"), ["project", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_batches_status"), ["status"], unique=False)
+
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("subject_id", sa.Text(), nullable=False),
+        sa.Column("webhook", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
+    )
+    with op.batch_alter_table("deliveries") as batch_op:
+        batch_op.create_index(batch_op.f("ix_deliveries_due_at"), ["due_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_deliveries_subject_id"), ["subject_id"], unique=False)
+
+    op.create_table(
         "grades",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("mode", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("error_code", sa.Text(), nullable=True),
         sa.Column("rubric_key", sa.Text(), nullable=True),
         sa.Column("rubric_version", sa.Integer(), nullable=True),
         sa.Column("judge", sa.Text(), nullable=True),
         sa.Column("system", sa.Text(), nullable=True),
         sa.Column("system_b", sa.Text(), nullable=True),
+        sa.Column("cluster", sa.BigInteger(), nullable=False),
         sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("scale_low", sa.Double(), nullable=True),
+        sa.Column("scale_high", sa.Double(), nullable=True),
         sa.Column("label", sa.Text(), nullable=True),
         sa.Column("winner", sa.Text(), nullable=True),
         sa.Column("passed", sa.Boolean(), nullable=True),
@@ -44,6 +105,13 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("grades") as batch_op:
         batch_op.create_index(batch_op.f("ix_grades_project_id"), ["project", "id"], unique=False)
+        batch_op.create_index(
+            "ix_grades_unsettled",
+            ["status", "id"],
+            unique=False,
+            sqlite_where=sa.text("status <> 'graded'"),
+            postgresql_where=sa.text("status <> 'graded'"),
+        )
 
     op.create_table(
         "idempotency_keys",
@@ -61,6 +129,13 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "judge_rates",
+        sa.Column("judge", sa.Text(), nullable=False),
+        sa.Column("requests_free_at", sa.Double(), nullable=False),
+        sa.Column("tokens_free_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("judge", name=op.f("pk_judge_rates")),
+    )
+    op.create_table(
         "library",
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -70,6 +145,12 @@ def upgrade() -> None:
         sa.Column("published_version", sa.Integer(), nullable=True),
         sa.Column("archived", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("project", "kind", "key", name=op.f("pk_library")),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
     )
     op.create_table(
         "calls",
@@ -91,6 +172,21 @@ def upgrade() -> None:
             sqlite_where=sa.text("reusable"),
             postgresql_where=sa.text("reusable"),
         )
+
+    op.create_table(
+        "chunks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=False),
+        sa.Column("positions", sa.JSON(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("reserved", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["batch_id"], ["batches.id"], name=op.f("fk_chunks_batches"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_chunks")),
+    )
+    with op.batch_alter_table("chunks") as batch_op:
+        batch_op.create_index(batch_op.f("ix_chunks_batch_id"), ["batch_id"], unique=False)
 
     op.create_table(
         "grade_tags",

@@ -1,0 +1,170 @@
+"""Routes for batches and reports."""
+
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from gradewell.api.access import Annotator, App, Services
+from gradewell.api.routing import IdempotencyKey, body_limit, respond, router
+from gradewell.api.uploads import UPLOAD_BODY, upload
+from gradewell.core import limits
+from gradewell.core.errors import NotFound, Unavailable
+from gradewell.schemas.base import Page
+from gradewell.schemas.batches import (
+    Batch,
+    BatchChange,
+    BatchQuery,
+    BatchRequest,
+    Estimate,
+    ResultsQuery,
+)
+from gradewell.schemas.reports import Report, ReportQuery
+from gradewell.services import reports
+from gradewell.services.batches import control, creating
+from gradewell.services.batches.results import results
+
+routes = router("", "batches")
+
+_KEEP_ALIVE_SECONDS = 10
+_MEDIA_TYPES = {
+    "jsonl": "application/x-ndjson",
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_CREATES: dict[str, Any] = {
+    "status_code": 202,
+    "response_model": Batch,
+    "responses": {200: {"model": Estimate, "description": "With `dry_run`."}},
+}
+
+
+def _streams(*media_types: str) -> dict[str, Any]:
+    content = {name: {"schema": {"type": "string"}} for name in media_types}
+    return {"response_class": StreamingResponse, "responses": {200: {"content": content}}}
+
+
+@routes.post("/batches", **_CREATES)
+@body_limit(limits.BATCH_BODY_BYTES)
+async def create_batch(
+    request: BatchRequest, backend: Services, caller: Annotator, key: IdempotencyKey = None
+) -> Response:
+    """Checks every item, then grades them durably."""
+    return _made(await creating.from_json(backend, caller, request, key))
+
+
+@routes.post("/batches/upload", openapi_extra=UPLOAD_BODY, **_CREATES)
+async def upload_batch(
+    request: Request, backend: Services, caller: Annotator, key: IdempotencyKey = None
+) -> Response:
+    """The same from a CSV, TSV, JSON, JSON Lines or xlsx file."""
+    async with upload(request) as (file, name, options):
+        return _made(await creating.from_file(backend, caller, file, name, options, key))
+
+
+@routes.get("/batches")
+async def list_batches(
+    query: Annotated[BatchQuery, Query()], backend: Services, caller: Annotator
+) -> Page[Batch]:
+    """Newest first."""
+    return await control.list_batches(backend, caller, query)
+
+
+@routes.get("/batches/{batch_id}")
+async def get_batch(
+    batch_id: str,
+    backend: Services,
+    caller: Annotator,
+    wait: Annotated[
+        float, Query(ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait for it to stop.")
+    ] = 0,
+) -> Batch:
+    return await control.get_batch(backend, caller, batch_id, wait)
+
+
+@routes.get("/batches/{batch_id}/events", **_streams("text/event-stream"))
+async def follow_batch(batch_id: str, backend: Services, caller: Annotator) -> Response:
+    """Server-sent events: the batch each time it changes, until it stops."""
+    await control.get_batch(backend, caller, batch_id)
+
+    async def events() -> AsyncIterator[str]:
+        last, sent_at = None, 0.0
+        with suppress(NotFound, Unavailable):
+            async for batch in control.follow(backend, caller, batch_id, math.inf):
+                state = (batch.status, batch.counts, batch.usage)
+                if state != last or time.monotonic() - sent_at > _KEEP_ALIVE_SECONDS:
+                    last, sent_at = state, time.monotonic()
+                    yield f"data: {batch.model_dump_json()}\n\n"
+
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events(), headers=headers, media_type="text/event-stream")
+
+
+@routes.patch("/batches/{batch_id}")
+async def change_batch(
+    batch_id: str, change: BatchChange, backend: Services, caller: Annotator
+) -> Batch:
+    """Sets the name or the cap. A batch that paused at its cap then needs `resume`."""
+    return await control.update(backend, caller, batch_id, change)
+
+
+@routes.delete("/batches/{batch_id}", status_code=204)
+async def delete_batch(batch_id: str, backend: Services, caller: App) -> None:
+    """Stops it, and deletes it with its grades and calls."""
+    await control.delete(backend, caller, batch_id)
+
+
+@routes.post("/batches/{batch_id}/pause")
+async def pause_batch(batch_id: str, backend: Services, caller: Annotator) -> Batch:
+    """Starts no more calls. Those in flight are still stored."""
+    return await control.pause(backend, caller, batch_id)
+
+
+@routes.post("/batches/{batch_id}/resume")
+async def resume_batch(batch_id: str, backend: Services, caller: Annotator) -> Batch:
+    return await control.resume(backend, caller, batch_id)
+
+
+@routes.post("/batches/{batch_id}/cancel")
+async def cancel_batch(batch_id: str, backend: Services, caller: Annotator) -> Batch:
+    """Stops it for good. Its grades stay, and the rest of its items stay pending."""
+    return await control.cancel(backend, caller, batch_id)
+
+
+@routes.post("/batches/{batch_id}/retry")
+async def retry_batch(batch_id: str, backend: Services, caller: Annotator) -> Batch:
+    """Grades the failed items again, under the same grade ids."""
+    return await control.retry(backend, caller, batch_id)
+
+
+@routes.get("/batches/{batch_id}/results", **_streams(*_MEDIA_TYPES.values()))
+async def download_results(
+    batch_id: str, query: Annotated[ResultsQuery, Query()], backend: Services, caller: Annotator
+) -> Response:
+    """Every item in input order, also while it runs. A line of JSON Lines is a grade."""
+    content = await results(backend, caller, batch_id, query)
+    headers = {"Content-Disposition": f'attachment; filename="{batch_id}.{query.format}"'}
+    return StreamingResponse(content, headers=headers, media_type=_MEDIA_TYPES[query.format])
+
+
+@routes.get("/batches/{batch_id}/report")
+async def get_batch_report(batch_id: str, backend: Services, caller: Annotator) -> Report:
+    return await reports.batch_report(backend, caller, batch_id)
+
+
+@routes.get("/reports")
+async def get_report(
+    query: Annotated[ReportQuery, Query()], backend: Services, caller: Annotator
+) -> Report:
+    """The same over any grades, with the filters of `GET /v1/grades`."""
+    return await reports.report(backend, caller, query)
+
+
+def _made(made: Batch | Estimate) -> Response:
+    if isinstance(made, Estimate):
+        return respond(made)
+    return respond(made, 202, f"/v1/batches/{made.id}")

@@ -1,0 +1,63 @@
+"""Receives an uploaded file onto disk, with its options."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import BinaryIO
+
+from fastapi import Request
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from gradewell.api.routing import limited_stream, media_type, parse_json
+from gradewell.core import limits
+from gradewell.core.errors import Invalid
+from gradewell.core.text import excerpt
+from gradewell.schemas.base import validated
+from gradewell.schemas.batches import BatchOptions
+
+_FORM = "multipart/form-data"
+_PARTS = {
+    "file": {"type": "string", "format": "binary"},
+    "options": {"type": "string", "description": "A batch's body without `items`, as JSON."},
+}
+UPLOAD_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            _FORM: {"schema": {"type": "object", "required": ["file"], "properties": _PARTS}}
+        },
+    }
+}
+
+
+@asynccontextmanager
+async def upload(request: Request) -> AsyncIterator[tuple[BinaryIO, str | None, BatchOptions]]:
+    if media_type(request) != _FORM:
+        raise Invalid(
+            f"Send {_FORM}, with the parts file and options.", code="unsupported_media_type"
+        )
+    parser = MultiPartParser(
+        request.headers,
+        limited_stream(request, limits.UPLOAD_BYTES),
+        max_files=2,
+        max_fields=20,
+        max_part_size=limits.BATCH_BODY_BYTES,
+    )
+    try:
+        form = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        raise Invalid(f"The upload cannot be read: {getattr(error, 'message', error)}") from None
+    try:
+        for name in form.keys() - _PARTS.keys():
+            message = f"{excerpt(name)} is not a known part. Put options in `options`, as JSON."
+            raise Invalid(message, field=excerpt(name))
+        file, options = form.get("file"), form.get("options")
+        if not isinstance(file, UploadFile) or len(form.getlist("file")) > 1:
+            raise Invalid("file is required, once, as a part with a file name.", field="file")
+        if isinstance(options, UploadFile):
+            content = await options.read(limits.BATCH_BODY_BYTES)
+        else:
+            content = (options or "{}").encode()
+        yield file.file, file.filename, validated(BatchOptions, parse_json(content, "options"))
+    finally:
+        await form.close()

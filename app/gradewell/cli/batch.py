@@ -1,0 +1,106 @@
+"""`gradewell batch`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gradewell.cli.grade import rubric_argument
+from gradewell.cli.output import AsJson, show, show_json
+from gradewell.cli.service import ApiKey, Url, connect
+from gradewell.core.errors import Invalid
+from gradewell.core.verdicts import Mode
+
+_FORMATS = ("jsonl", "csv", "xlsx")
+
+
+def batch(
+    file: Annotated[
+        Path,
+        typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, JSON, JSON Lines or xlsx."),
+    ],
+    rubric: Annotated[
+        str | None, typer.Option(help="A stored name, text or file, for rows without their own.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            dir_okay=False,
+            help=".jsonl, .csv or .xlsx; FILE.graded.* by default.",
+        ),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=COLUMN", help="Map a column; may be repeated."),
+    ] = None,
+    mode: Annotated[Mode | None, typer.Option(help="The columns decide by default.")] = None,
+    judge: Annotated[str | None, typer.Option(help="A configured judge.")] = None,
+    template: Annotated[str | None, typer.Option(help="A stored template.")] = None,
+    samples: Annotated[int, typer.Option(help="Independent draws.")] = 1,
+    feedback: Annotated[bool, typer.Option(help="Ask for feedback before the verdict.")] = True,
+    both_orders: Annotated[bool, typer.Option(help="Compare in both orders.")] = True,
+    cache: Annotated[bool, typer.Option(help="Reuse stored replies.")] = True,
+    max_cost_usd: Annotated[float | None, typer.Option(help="Pause before spending more.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")] = False,
+    name: Annotated[str | None, typer.Option(help="The file's name by default.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    api_key: ApiKey = None,
+) -> None:
+    """Grade every row of a file. Stopped and run again, it carries on.
+
+    Exits 0 if every row was graded, 1 if some failed, and 2 if the batch could not finish.
+    """
+    from gradewell.cli import batch_run, summary
+
+    output = _output(file, output)
+    options = {
+        "mode": mode,
+        "rubric": rubric and rubric_argument(rubric),
+        "columns": dict(map(_mapping, column or [])),
+        "judge": judge,
+        "template": template,
+        "samples": samples,
+        "feedback": feedback,
+        "both_orders": both_orders,
+        "cache": cache,
+    }
+    changeable: dict[str, Any] = {"name": name or file.name[:200], "max_cost_usd": max_cost_usd}
+    with connect(url, api_key, work=not dry_run) as service:
+        if dry_run:
+            estimate = service.upload(file, options | changeable | {"dry_run": True})
+            (show_json if as_json else summary.show_estimate)(estimate)
+            return
+        run = batch_run.Run(service, file, options, url)
+        done = run.finish(changeable)
+        path = f"/v1/batches/{done['id']}"
+        service.download(f"{path}/results", output, format=output.suffix[1:].lower())
+        report = service.call("GET", f"{path}/report")
+        run.forget()
+    if as_json:
+        show_json({"batch": done, "report": report, "output": str(output)})
+    else:
+        summary.show_report(done, report)
+        show(f"\nResults: {output}")
+    raise typer.Exit(1 if done["counts"]["failed"] else 0)
+
+
+def _output(file: Path, given: Path | None) -> Path:
+    form = {".csv": "csv", ".tsv": "csv", ".xlsx": "xlsx"}.get(file.suffix.lower(), "jsonl")
+    output = given or file.with_suffix(f".graded.{form}")
+    if output.suffix[1:].lower() not in _FORMATS:
+        raise Invalid("--output must end in .jsonl, .csv or .xlsx.")
+    if output.resolve() == file.resolve():
+        raise Invalid("--output is the input file. Name another.")
+    if not output.parent.is_dir():
+        raise Invalid(f"--output: the folder {output.parent} does not exist.")
+    return output
+
+
+def _mapping(given: str) -> tuple[str, str]:
+    field, equals, column = given.partition("=")
+    if not equals:
+        raise Invalid(f"--column {given}: write FIELD=COLUMN, such as response=model_output.")
+    return field, column

@@ -1,0 +1,46 @@
+"""Spaces calls out to a judge's configured request and token rates."""
+
+from collections.abc import Awaitable, Callable
+
+from gradewell.judge import tokens
+from gradewell.judge.patience import Attempt, Patience
+from gradewell.judge.slots import Slots
+from gradewell.schemas.calls import Message
+
+Book = Callable[[float, float], Awaitable[float]]
+"""Books seconds of the request rate and of the token rate, which all processes share, and
+returns how long to wait for them."""
+
+
+class Pacer:
+    def __init__(
+        self, requests_per_minute: int | None, tokens_per_minute: int | None, book: Book
+    ) -> None:
+        self._per_request = 60 / requests_per_minute if requests_per_minute else 0
+        self._per_token = 60 / tokens_per_minute if tokens_per_minute else 0
+        self._book = book
+        # One booking at a time, or a batch would book minutes ahead of a single grade.
+        self._turns = Slots(1)
+        self._owed = 0
+        self._unforeseen = 100.0
+
+    async def wait(self, messages: list[Message], patience: Patience) -> int:
+        """Returns the tokens booked, once the call may go."""
+        await self._turns.acquire(patience.lane)
+        try:
+            await patience.proceed()
+            booked = max(1, tokens.about(messages) + round(self._unforeseen))
+            due = max(0, booked + self._owed)
+            self._owed += booked - due
+            await patience.sleep(await self._book(self._per_request, due * self._per_token))
+            return booked
+        finally:
+            self._turns.release()
+
+    def settle(self, booked: int, attempt: Attempt) -> None:
+        """Carries the error of the estimate into the next booking."""
+        reply = attempt.reply
+        if reply and reply.prompt_tokens is not None:
+            used = reply.prompt_tokens + (reply.completion_tokens or 0)
+            self._owed += used - booked
+            self._unforeseen += 0.25 * (used - tokens.about(attempt.messages) - self._unforeseen)

@@ -1,0 +1,112 @@
+"""Batches, and requests to grade many items."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from gradewell.core import limits
+from gradewell.core.outcomes import Notice
+from gradewell.core.verdicts import Mode
+from gradewell.schemas.base import Input, Paging, ShortText
+from gradewell.schemas.grades import GradeStatus, JudgeUsed, Pin, Usage
+from gradewell.schemas.items import either
+from gradewell.schemas.options import Options
+
+BatchStatus = Literal["queued", "running", "paused", "completed", "cancelled", "failed"]
+ACTIVE = ("queued", "running")
+
+Cap = Annotated[float, Field(ge=0, le=1e9, description="It pauses before this would be passed.")]
+_Rubrics = Annotated[
+    str | dict[str, Any] | list[Any],
+    either("a rubric, or a list with one for each item"),
+    Field(description="One for all, or a list with one for each item. An item's own wins."),
+]
+_Items = Annotated[list[Any], Field(description="Items, as in a single request.")]
+
+
+class ManyOptions(Options):
+    mode: Mode | None = Field(None, description="Left out, the items decide.")
+    rubric: _Rubrics | None = None
+
+    @classmethod
+    def _prepare_field(cls, field: str, value: Any) -> Any:
+        # Items are checked one by one, so that each fault can name its row.
+        return value if field == "items" else super()._prepare_field(field, value)
+
+
+class BulkRequest(ManyOptions):
+    items: _Items = Field(max_length=limits.BULK_ITEMS)
+
+
+class BatchOptions(ManyOptions):
+    name: ShortText | None = None
+    columns: dict[ShortText, ShortText] = Field(
+        default_factory=dict, description='Which column holds a field: {"response": "model_out"}.'
+    )
+    max_cost_usd: Cap | None = None
+    dry_run: bool = Field(False, description="Check the input and estimate the cost, and no more.")
+
+
+class BatchRequest(BatchOptions):
+    items: _Items | None = None
+    from_batch: ShortText | None = Field(
+        None, description="In place of `items`. Options that are left out are that batch's."
+    )
+
+
+class BatchChange(Input):
+    name: ShortText | None = None
+    max_cost_usd: Cap | None = None
+
+
+class Counts(BaseModel):
+    total: int = 0
+    graded: int = 0
+    failed: int = 0
+    pending: int = 0
+
+
+class Batch(BaseModel):
+    id: str
+    name: str | None
+    mode: Mode
+    status: BatchStatus = Field(description="`completed`: every item is graded or failed.")
+    status_code: str | None = Field(description="Why it stopped, as a stable code.")
+    status_reason: str | None
+    resumes_at: datetime | None = Field(description="When a paused batch tries again by itself.")
+    counts: Counts
+    items_per_second: float | None = Field(description="Since it last started.")
+    seconds_left: float | None
+    usage: Usage
+    max_cost_usd: float | None
+    rubric: Pin | None = Field(description="The one for items that have none of their own.")
+    template: Pin
+    judge: JudgeUsed
+    options: dict[str, Any]
+    from_batch: str | None
+    created_at: datetime
+    finished_at: datetime | None
+    warnings: list[Notice]
+
+
+class Estimate(BaseModel):
+    """What a batch would take, with no retries and nothing reused from the cache."""
+
+    dry_run: Literal[True] = True
+    mode: Mode
+    items: int
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    cost_usd: float | None = Field(description="Null where the judge has no price.")
+    warnings: list[Notice]
+
+
+class BatchQuery(Paging):
+    status: BatchStatus | None = None
+
+
+class ResultsQuery(BaseModel, extra="forbid"):
+    format: Literal["jsonl", "csv", "xlsx"] = "jsonl"
+    status: GradeStatus | None = None

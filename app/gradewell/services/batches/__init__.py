@@ -1,0 +1,1 @@
+"""Batches: taking them in, working on them, controlling them and reading them back."""

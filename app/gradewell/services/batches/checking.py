@@ -1,0 +1,119 @@
+"""Checks every item of an input before any money is spent."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gradewell.core import limits
+from gradewell.core.errors import Fault, Invalid, InvalidItems, LimitExceeded
+from gradewell.core.outcomes import Notice
+from gradewell.core.verdicts import Mode
+from gradewell.datasets import Row
+from gradewell.schemas.base import validated
+from gradewell.schemas.items import AbsoluteItem, Item, RelativeItem, mode_of
+from gradewell.services.grading import Plan
+from gradewell.services.planning import Planner
+
+_LISTED_FAULTS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    mode: Mode
+    rows: Iterable[Row]
+    column_of: Callable[[str], str | None] | None = None
+    """For a file. Without it, a fault is named by its path in `items`."""
+    warnings: Sequence[Notice] = ()
+    """Complete once the rows have been read."""
+
+
+@dataclass(slots=True)
+class Checked:
+    plan: Plan
+    own_warnings: Sequence[Notice]
+    """Those that planning the stored item would not give again."""
+
+
+@dataclass(slots=True)
+class Findings:
+    faults: list[Fault] = field(default_factory=list)
+    fault_count: int = 0
+    first: dict[str, tuple[int, Notice]] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def fault(self, fault: Fault) -> None:
+        self.fault_count += 1
+        if len(self.faults) < _LISTED_FAULTS:
+            self.faults.append(fault)
+
+    def warn(self, row: int, notices: Iterable[Notice]) -> None:
+        for code, notice in {notice.code: notice for notice in notices}.items():
+            self.first.setdefault(code, (row, notice))
+            self.counts[code] += 1
+
+    @property
+    def warnings(self) -> list[Notice]:
+        """One for each kind, however many items have it."""
+        return [
+            Notice(code=code, message=f"{_items(self.counts[code], row)}: {notice.message}")
+            for code, (row, notice) in self.first.items()
+        ]
+
+
+def json_source(items: Sequence[Any], mode: Mode | None) -> Source:
+    rows = (Row(number, item, []) for number, item in enumerate(items, 1))
+    return Source(mode or mode_of(items[0] if items else None), rows)
+
+
+def check(
+    source: Source, planner: Planner, rubrics: Sequence[Any] | None, findings: Findings
+) -> Iterator[Checked]:
+    """Yields items until the first fault, and raises for all the faults at the end."""
+    model: type[Item] = AbsoluteItem if source.mode == "absolute" else RelativeItem
+    count = 0
+    for count, row in enumerate(source.rows, 1):
+        if count > limits.BATCH_ITEMS:
+            raise LimitExceeded(f"There are more items than the limit of {limits.BATCH_ITEMS:,}.")
+        for fault in row.faults:
+            findings.fault(fault._replace(row=row.number))
+        if row.faults or (rubrics is not None and count > len(rubrics)):
+            continue
+        values = row.values
+        if rubrics is not None and isinstance(values, dict) and values.get("rubric") is None:
+            values = values | {"rubric": rubrics[count - 1]}
+        try:
+            item = validated(model, values)
+            plan = planner.plan(item.values())
+        except Invalid as error:
+            findings.fault(_located(error, row.number, source))
+            if isinstance(error, LimitExceeded) and error.field == "template":
+                break  # Each further row would take the template's whole time limit again.
+            continue
+        if plan.warnings or item.warnings:
+            findings.warn(row.number, [*plan.warnings, *item.warnings])
+        if not findings.fault_count:
+            yield Checked(plan, item.warnings)
+    else:
+        if count == 0:
+            raise Invalid("There are no items to grade.", code="no_items", field="items")
+        if rubrics is not None and len(rubrics) != count:
+            raise Invalid(
+                f"There are {count} items but {len(rubrics)} rubrics. "
+                "Give one rubric for all, or one for each.",
+                field="rubric",
+            )
+    if findings.fault_count:
+        raise InvalidItems(findings.faults, findings.fault_count)
+
+
+def _located(error: Invalid, row: int, source: Source) -> Fault:
+    if source.column_of:
+        column = source.column_of(error.field.partition(".")[0]) if error.field else None
+        return Fault(error.message, error.field, row, column, error.code)
+    path = f"items.{row - 1}" + (f".{error.field}" if error.field else "")
+    return Fault(error.message, path, row, None, error.code)
+
+
+def _items(count: int, first_row: int) -> str:
+    return f"Row {first_row}" if count == 1 else f"{count:,} items, the first in row {first_row}"

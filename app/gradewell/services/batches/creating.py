@@ -1,0 +1,123 @@
+"""The three ways to start a batch: JSON items, a file, or an earlier batch."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from gradewell.core.access import Caller
+from gradewell.core.errors import Invalid
+from gradewell.core.outcomes import Notice
+from gradewell.datasets import Dataset, Row, from_records, read_dataset
+from gradewell.schemas.base import validated
+from gradewell.schemas.batches import Batch, BatchOptions, BatchRequest, Estimate
+from gradewell.services.backend import Backend
+from gradewell.services.batches import states
+from gradewell.services.batches.checking import Source, json_source
+from gradewell.services.batches.intake import take_in
+from gradewell.services.batches.results import page_size
+from gradewell.services.idempotency import once
+from gradewell.store import batches, grades
+from gradewell.store.batches import BatchRecord
+from gradewell.store.grades import HIDDEN
+
+
+async def from_json(
+    backend: Backend, caller: Caller, request: BatchRequest, key: str | None
+) -> Batch | Estimate:
+    items, options = request.items, BatchOptions.model_validate(_given(request))
+    if items is not None and request.from_batch is None:
+
+        def open_source() -> Source:
+            if not request.columns or not items:
+                return json_source(items, request.mode)
+            return _of(from_records(items, mode=request.mode, columns=request.columns))
+
+    elif items is None and request.from_batch is not None:
+        earlier = await backend.database.read(states.existing, caller, request.from_batch)
+        options = _inherited(request, earlier)
+
+        def open_source() -> Source:
+            return _again(backend, caller, earlier, new_rubric=request.rubric is not None)
+
+    else:
+        raise Invalid("Give either items or from_batch.", field="items")
+    fingerprint = ["batch", _given(request), items, request.from_batch] if key else None
+    return await _create(
+        backend, caller, options, open_source, key, fingerprint, request.from_batch
+    )
+
+
+async def from_file(
+    backend: Backend,
+    caller: Caller,
+    file: BinaryIO,
+    filename: str | None,
+    options: BatchOptions,
+    key: str | None,
+) -> Batch | Estimate:
+    def open_source() -> Source:
+        file.seek(0)
+        return _of(read_dataset(file, filename, mode=options.mode, columns=options.columns))
+
+    fingerprint = None
+    if key:
+        content = await asyncio.to_thread(hashlib.file_digest, file, "sha256")  # type: ignore[arg-type]
+        fingerprint = ["upload", _given(options), content.hexdigest()]
+    return await _create(backend, caller, options, open_source, key, fingerprint)
+
+
+async def _create(
+    backend: Backend,
+    caller: Caller,
+    options: BatchOptions,
+    open_source: Callable[[], Source],
+    key: str | None,
+    fingerprint: Any,
+    from_batch: str | None = None,
+) -> Batch | Estimate:
+    async def run(ids: list[str]) -> Batch | Estimate:
+        return await take_in(backend, caller, ids[0], options, open_source, from_batch)
+
+    async def replay(ids: list[str]) -> Batch | None:
+        batch = await backend.database.read(batches.find, ids[0])
+        return batch.public() if batch and batch.status not in HIDDEN else None
+
+    key = None if options.dry_run else key
+    return await once(backend.database, caller.project, key, fingerprint, run=run, replay=replay)
+
+
+def _given(options: BatchOptions) -> dict[str, Any]:
+    return options.model_dump(include=set(BatchOptions.model_fields), exclude_unset=True)
+
+
+def _of(dataset: Dataset) -> Source:
+    return Source(dataset.mode, dataset.rows, dataset.column_of, dataset.warnings)
+
+
+def _inherited(request: BatchRequest, earlier: BatchRecord) -> BatchOptions:
+    if request.mode not in (None, earlier.mode):
+        raise Invalid(f"That batch's items are {earlier.mode}, and stay so.", field="mode")
+    if request.columns:
+        raise Invalid("That batch's columns are already mapped.", field="columns")
+    kept = earlier.setup["options"] | {"rubric": earlier.setup["rubric"], "webhook": None}
+    return validated(BatchOptions, kept | _given(request))
+
+
+def _again(backend: Backend, caller: Caller, earlier: BatchRecord, *, new_rubric: bool) -> Source:
+    warnings: list[Notice] = []
+
+    def rows() -> Iterator[Row]:
+        number, after = 0, None
+        read = backend.database.read_here
+        while records := read(grades.of_batch, earlier.id, after, page_size(earlier), None):
+            for record in records:
+                if new_rubric and record.item.pop("rubric", None) is not None and not warnings:
+                    message = "The new rubric takes the place of the items' own."
+                    warnings.append(Notice(code="rubrics_replaced", message=message))
+                number += 1
+                yield Row(number, record.item, [])
+            after = records[-1].id
+        read(states.existing, caller, earlier.id)  # Deleted meanwhile, it would look shorter.
+
+    return Source(earlier.mode, rows(), warnings=warnings)

@@ -1,0 +1,187 @@
+"""Takes a batch in: checks it whole, sets it aside on disk, then stores it page by page."""
+
+import asyncio
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from gradewell.core.access import Caller
+from gradewell.core.errors import Unavailable
+from gradewell.core.ids import item_id
+from gradewell.core.outcomes import Notice
+from gradewell.judge import tokens
+from gradewell.judge.judge import Judge
+from gradewell.schemas.batches import Batch, BatchOptions, Estimate
+from gradewell.services import grading
+from gradewell.services.backend import Backend
+from gradewell.services.batches import states
+from gradewell.services.batches.allowance import allowed_cap, check_calls
+from gradewell.services.batches.checking import Checked, Findings, Source, check
+from gradewell.services.batches.control import purge
+from gradewell.services.planning import Planner
+from gradewell.store import batches, grades
+from gradewell.store.batches import BatchRecord
+from gradewell.store.database import Connection
+from gradewell.store.grades import GradeRecord, Prepared
+
+_PAGE_ITEMS = 1000
+_PAGE_CHARS = 4_000_000
+_EXPORTED_FIELDS = 500
+# A guess at the tokens in a reply, for estimates.
+_REPLY_TOKENS = {True: 200, False: 6}
+
+# Checking a large file takes minutes, and must not use up the threads that quick work needs.
+_checking = ThreadPoolExecutor(4, "gradewell-intake")
+
+
+@dataclass(slots=True)
+class _Size:
+    items: int = 0
+    questions: int = 0
+    tokens: int = 0
+    fields: dict[str, None] = field(default_factory=dict)
+
+    def add(self, checked: Checked) -> None:
+        plan = checked.plan
+        self.items += 1
+        self.questions += plan.questions
+        self.tokens += (
+            sum(tokens.about(one.messages) for one in plan.prompts) * plan.options.samples
+        )
+        if len(self.fields) < _EXPORTED_FIELDS and "fields" in plan.item:
+            self.fields.update(dict.fromkeys(plan.item["fields"]))
+
+
+def new_batch(batch_id: str, caller: Caller, planner: Planner, **more: Any) -> BatchRecord:
+    rubric = planner.rubric
+    setup: dict[str, Any] = {
+        "options": planner.pinned_options,
+        "rubric": rubric and rubric.form,
+        "rubric_pin": rubric and rubric.pin.model_dump(),
+        "template_pin": planner.template.pin.model_dump(),
+        "model": planner.judge.model,
+        "from_batch": None,
+        "fields": [],
+    }
+    judge, webhook = planner.judge.name, planner.options.webhook
+    return BatchRecord(
+        batch_id, caller.project, planner.mode, judge, setup, webhook=webhook, **more
+    )
+
+
+async def take_in(
+    backend: Backend,
+    caller: Caller,
+    batch_id: str,
+    options: BatchOptions,
+    open_source: Callable[[], Source],
+    from_batch: str | None = None,
+) -> Batch | Estimate:
+    judge = backend.judge(options.judge)
+    cap = await allowed_cap(backend, caller, judge, options.max_cost_usd)
+    rubrics = options.rubric if isinstance(options.rubric, list) else None
+    size = _Size()
+
+    def read(spool: IO[bytes]) -> BatchRecord:
+        source, findings = open_source(), Findings()
+        shared = options.rubric if rubrics is None else None
+        planner = Planner(backend, caller.project, source.mode, options.options(), shared)
+        batch = new_batch(batch_id, caller, planner, name=options.name, max_cost_usd=cap)
+        items = check(source, planner, rubrics, findings)
+        if options.dry_run:
+            for checked in items:
+                size.add(checked)
+        for page in _pages(batch, items, size):
+            pickle.dump(page, spool)
+        batch.warnings = [notice.model_dump() for notice in (*source.warnings, *findings.warnings)]
+        return batch
+
+    with tempfile.TemporaryFile() as spool:
+        batch = await asyncio.get_running_loop().run_in_executor(_checking, read, spool)
+        estimate = await _estimate(batch, size, judge, options.feedback)
+        if options.dry_run:
+            return estimate
+        check_calls(backend, caller, estimate)
+        batch.total, batch.by_annotator = size.items, caller.role == "annotator"
+        batch.questions_each, batch.tokens_each = (
+            size.questions / size.items,
+            size.tokens / size.items,
+        )
+        batch.setup |= {"fields": list(size.fields), "from_batch": from_batch}
+        stored = await _store(backend, batch, spool)
+    backend.work_arrived.set()
+    return stored
+
+
+def _pages(batch: BatchRecord, items: Iterator[Checked], size: _Size) -> Iterator[list[Prepared]]:
+    page: list[Prepared] = []
+    chars = 0
+    for checked in items:
+        plan = checked.plan
+        record = GradeRecord(
+            *(item_id(batch.id, size.items), batch.project, batch.id, batch.created_at, batch.mode),
+            status="pending",
+            item=plan.item,
+            options=None,
+            result=grading.awaited(plan, checked.own_warnings),
+        )
+        size.add(checked)
+        page.append(grades.prepare(record))
+        chars += len(page[-1][0]["item"])
+        if len(page) >= _PAGE_ITEMS or chars >= _PAGE_CHARS:
+            yield page
+            page, chars = [], 0
+    if page:
+        yield page
+
+
+async def _estimate(batch: BatchRecord, size: _Size, judge: Judge, feedback: bool) -> Estimate:
+    steps = 2 if judge.prefill and feedback else 1
+    prompt, completion = size.tokens * steps, size.questions * _REPLY_TOKENS[feedback]
+    pricing = await judge.connector.pricing()
+    calls = size.questions * steps
+    # Priced as a mean call, because some models charge more for one long prompt.
+    cost = pricing and calls * pricing(prompt // calls, -(-completion // calls), 0, 0)
+    if cost and batch.max_cost_usd is not None and cost > batch.max_cost_usd:
+        message = (
+            f"It may cost about ${cost:.2f}, so it may pause at its cap of ${batch.max_cost_usd:g}."
+        )
+        batch.warnings.append({"code": "cap_below_estimate", "message": message})
+    return Estimate(
+        mode=batch.mode,
+        items=size.items,
+        calls=calls,
+        prompt_tokens=prompt,
+        completion_tokens=completion,
+        cost_usd=cost,
+        warnings=[Notice(**warning) for warning in batch.warnings],
+    )
+
+
+async def _store(backend: Backend, batch: BatchRecord, spool: IO[bytes]) -> Batch:
+    """One transaction would keep every other writer waiting, so the batch is hidden till whole."""
+    end = spool.tell()
+    spool.seek(0)
+
+    def add_page(connection: Connection) -> BatchRecord:
+        if spool.tell() == 0:
+            batches.add(connection, batch)
+        loading = batches.find(connection, batch.id, lock=True)
+        if loading is None or loading.status != "loading":
+            raise Unavailable("Storing the batch stalled, and it was removed. Send it again.")
+        grades.add(connection, pickle.load(spool))
+        if spool.tell() == end:
+            states.start(loading)
+        batches.save(connection, loading)
+        return loading
+
+    try:
+        while (stored := await backend.database.write(add_page)).status == "loading":
+            pass
+    except Exception:
+        await purge(backend.database, batch.id)
+        raise
+    return stored.public()

@@ -1,0 +1,146 @@
+"""Stores what a chunk has done: its calls, its grades and the batch's totals, all at once."""
+
+from dataclasses import dataclass, field
+
+from gradewell.core.ids import now
+from gradewell.core.outcomes import Failure
+from gradewell.schemas.batches import ACTIVE, BatchStatus
+from gradewell.schemas.calls import CallRecord
+from gradewell.services.batches import states
+from gradewell.services.grading import usage_of
+from gradewell.services.webhooks import announce_grade
+from gradewell.store import batches, calls, chunks, grades
+from gradewell.store.batches import BatchRecord
+from gradewell.store.chunks import Chunk
+from gradewell.store.database import Connection
+from gradewell.store.grades import GradeRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    """Why the whole batch has to stop."""
+
+    why: Failure
+    passing: bool = False
+    delay: float | None = None
+
+
+@dataclass(slots=True)
+class Progress:
+    """What has happened since the last write."""
+
+    calls: list[CallRecord] = field(default_factory=list)
+    grades: list[tuple[GradeRecord, list[CallRecord]]] = field(default_factory=list)
+    """Each with the copies of the calls that it reused."""
+    released: float = 0
+    trouble: Trouble | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.calls or self.grades or self.released or self.trouble)
+
+
+def take_over(
+    connection: Connection, chunk_id: str, owner: str
+) -> tuple[BatchRecord, Chunk] | None:
+    chunk = chunks.find(connection, chunk_id)
+    batch = chunk and batches.find(connection, chunk.batch_id, lock=True)
+    if batch is None or (chunk := chunks.find(connection, chunk_id)) is None:
+        return None
+    chunks.update(connection, chunk_id, owner=owner, reserved=0)
+    if batch.status == "queued":
+        batch.status, batch.started_at = "running", now()
+        batch.done_at_start = batch.graded + batch.failed
+        batches.save(connection, batch)
+    return batch, chunk._replace(owner=owner)
+
+
+def look(connection: Connection, mine: Chunk) -> BatchRecord | None:
+    """The batch, if the chunk is still this owner's."""
+    chunk = chunks.find(connection, mine.id)
+    return batches.find(connection, mine.batch_id) if chunk and chunk.owner == mine.owner else None
+
+
+def record(
+    connection: Connection, mine: Chunk, progress: Progress, *, last: bool, again: bool
+) -> BatchRecord | None:
+    """Returns as `look` does. Replies are paid for, so they are kept whoever owns the chunk now.
+
+    `again` is for a write that an outage broke off, and which may have been committed.
+    """
+    batch = batches.find(connection, mine.batch_id, lock=True)
+    if batch is None:
+        return None
+    ids = {call.grade_id for call in progress.calls} | {one.id for one, _ in progress.grades}
+    found = grades.statuses(connection, list(ids)) if ids else {}
+    sent = [call for call in progress.calls if call.grade_id in found]
+    released = progress.released
+    if again:
+        kept = {
+            call.id for some in calls.of_grades(connection, list(ids)).values() for call in some
+        }
+        released *= not any(call.id in kept for call in sent)
+        sent = [call for call in sent if call.id not in kept]
+    # Where two workers finished one item, the first grade stands.
+    done = [(one, reused) for one, reused in progress.grades if found.get(one.id) == "pending"]
+    calls.add(connection, [*sent, *(call for _, reused in done for call in reused)])
+    grades.save_results(connection, [one for one, _ in done])
+    _count(batch, sent, [one for one, _ in done])
+
+    chunk = chunks.find(connection, mine.id)
+    owned = chunk is not None and chunk.owner == mine.owner
+    if chunk and owned and last:
+        chunks.give_back(connection, batch, chunk)
+    elif chunk and owned and released:
+        chunks.update(connection, chunk.id, reserved=max(0, round(chunk.reserved - released, 12)))
+    if progress.trouble and owned:
+        interrupt(connection, batch, progress.trouble)
+    states.complete_if_done(connection, batch)
+    if batch.background and batch.status == "completed":
+        for one, _ in done:
+            announce_grade(connection, one)
+        batches.delete(connection, batch.id)
+    else:
+        batches.save(connection, batch)
+    return batch if owned else None
+
+
+def interrupt(connection: Connection, batch: BatchRecord, trouble: Trouble) -> None:
+    if batch.status not in ACTIVE:
+        return
+    if trouble.passing or batch.background:  # Nobody can resume a background grade by hand.
+        states.rest(connection, batch, trouble.why, trouble.delay)
+    else:
+        status: BatchStatus = "failed" if trouble.why.code == "internal_error" else "paused"
+        states.stop(connection, batch, status, trouble.why)
+
+
+def abandon(connection: Connection, chunk_id: str) -> None:
+    """Frees the items of a chunk whose job ended without doing so."""
+    chunk = chunks.find(connection, chunk_id)
+    if chunk and (batch := batches.find(connection, chunk.batch_id, lock=True)):
+        chunks.give_back(connection, batch, chunk)
+        batches.save(connection, batch)
+
+
+def _count(batch: BatchRecord, sent: list[CallRecord], done: list[GradeRecord]) -> None:
+    usage = usage_of(sent)
+    batch.calls += usage.calls
+    batch.prompt_tokens += usage.prompt_tokens
+    batch.completion_tokens += usage.completion_tokens
+    unknown = batch.cost_usd is None or usage.cost_usd is None
+    batch.cost_usd = None if unknown else round((batch.cost_usd or 0) + (usage.cost_usd or 0), 12)
+    for call in sent:
+        if call.reply is not None and call.purpose != "probe":
+            batch.longest_reply = max(batch.longest_reply or 0, call.completion_tokens or 0)
+            batch.dearest_call = max(batch.dearest_call, call.cost_usd or 0)
+            batch.down_since = None
+    failed = sum(one.status == "failed" for one in done)
+    batch.failed += failed
+    batch.graded += len(done) - failed
+    known = {warning["code"] for warning in batch.warnings}
+    for one in done:
+        for warning in one.result.warnings:
+            if warning.code not in known:
+                known.add(warning.code)
+                message = f"One or more items: {warning.message}"
+                batch.warnings.append({"code": warning.code, "message": message})

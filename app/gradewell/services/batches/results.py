@@ -1,0 +1,109 @@
+"""Streams a batch's grades in input order."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from gradewell.core.access import Caller
+from gradewell.core.verdicts import Mode
+from gradewell.datasets import table_writer
+from gradewell.schemas.batches import ResultsQuery
+from gradewell.schemas.grades import Grade
+from gradewell.services.backend import Backend
+from gradewell.services.batches import states
+from gradewell.store import grades
+from gradewell.store.batches import BatchRecord
+from gradewell.store.grades import GradeRecord
+
+_PAGE_ITEMS = 500
+_PAGE_TOKENS = 1_000_000
+
+_ITEM_COLUMNS: dict[Mode, list[str]] = {
+    "absolute": ["instruction", "response", "reference_answer", "context", "system", "human_score"],
+    "relative": [
+        *("instruction", "response_a", "response_b", "reference_answer", "context"),
+        *("system_a", "system_b", "human_winner"),
+    ],
+}
+_VERDICT_COLUMNS: dict[Mode, list[str]] = {
+    "absolute": ["score", "normalized_score", "label", "passed", "expected_score", "spread"],
+    "relative": ["winner", "consistent"],
+}
+
+
+def page_size(batch: BatchRecord) -> int:
+    """Fewer of large items, so that a page fits in memory."""
+    return max(1, min(_PAGE_ITEMS, int(_PAGE_TOKENS / max(batch.tokens_each, 1))))
+
+
+async def results(
+    backend: Backend, caller: Caller, batch_id: str, query: ResultsQuery
+) -> AsyncIterator[bytes]:
+    """Raises for a missing batch now, before any byte is sent."""
+    batch = await backend.database.read(states.existing, caller, batch_id)
+
+    async def pages() -> AsyncIterator[list[GradeRecord]]:
+        after = None
+        while records := await backend.database.read(
+            grades.of_batch, batch.id, after, page_size(batch), query.status
+        ):
+            yield records
+            after = records[-1].id
+        # A batch deleted meanwhile must break the download, and not look like a shorter one.
+        await backend.database.read(states.existing, caller, batch_id)
+
+    if query.format == "jsonl":
+        return (await asyncio.to_thread(_lines, records) async for records in pages())
+    return _table(batch, query.format, pages())
+
+
+def _lines(records: list[GradeRecord]) -> bytes:
+    return "".join(f"{record.public().model_dump_json()}\n" for record in records).encode()
+
+
+async def _table(
+    batch: BatchRecord, form: Any, pages: AsyncIterator[list[GradeRecord]]
+) -> AsyncIterator[bytes]:
+    before = ["id", *_ITEM_COLUMNS[batch.mode]]
+    after = ["status", *_VERDICT_COLUMNS[batch.mode], "confidence", "feedback", *_ABOUT]
+    fields: list[str] = batch.setup["fields"]
+    named = [f"fields.{name}" if name in before + after else name for name in fields]
+
+    def row(grade: Grade) -> list[Any]:
+        return [
+            grade.item_id,
+            *(getattr(grade, name) for name in before[1:]),
+            *(grade.fields.get(name) for name in fields),
+            *(_ABOUT[name](grade) if name in _ABOUT else getattr(grade, name) for name in after),
+        ]
+
+    with table_writer(form, [*before, *named, *after]) as writer:
+
+        def write(records: list[GradeRecord]) -> bytes:
+            return writer.write([row(record.public()) for record in records])
+
+        async for records in pages:
+            yield await asyncio.to_thread(write, records)
+        rest = writer.finish()
+        while block := await asyncio.to_thread(next, rest, b""):
+            yield block
+
+
+def _rubric(grade: Grade) -> str | None:
+    pin = grade.rubric
+    if pin is None:
+        return None
+    return f"{pin.name}@{pin.version}" if pin.name else pin.hash
+
+
+_ABOUT: dict[str, Any] = {
+    "error_code": lambda grade: grade.error and grade.error.code,
+    "error": lambda grade: grade.error and grade.error.message,
+    "warnings": lambda grade: " ".join(warning.code for warning in grade.warnings) or None,
+    "parts": lambda grade: [[part.name, part.verdict] for part in grade.parts] or None,
+    "graded_by": lambda grade: grade.judge and grade.judge.model,
+    "graded_on": _rubric,
+    "cost_usd": lambda grade: grade.usage.cost_usd,
+    "metadata": lambda grade: grade.metadata or None,
+    "grade_id": lambda grade: grade.id,
+}

@@ -1,0 +1,126 @@
+"""A worker's hold on one chunk: what it has yet to store, and whether it may go on spending."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from gradewell.core.errors import Unavailable
+from gradewell.core.outcomes import Failure
+from gradewell.judge import prices, tokens
+from gradewell.judge.dialect import Request
+from gradewell.judge.patience import Patience
+from gradewell.schemas.batches import ACTIVE
+from gradewell.services.backend import Backend
+from gradewell.services.batches import budget, recording
+from gradewell.services.batches.recording import Progress, Trouble
+from gradewell.store.batches import BatchRecord
+from gradewell.store.chunks import Chunk
+
+_GROUP_SECONDS = 0.05
+_LOOK_SECONDS = 0.25
+_RETRY_SECONDS = 0.25
+
+
+class Stopped(Exception):
+    """The item is left pending, for whoever claims it next."""
+
+
+def lane_of(batch_id: str, background: bool) -> str:
+    return "background" if background else batch_id
+
+
+class Shift(Patience):
+    durable = True
+
+    def __init__(self, backend: Backend, batch: BatchRecord, chunk: Chunk) -> None:
+        seconds = batch.setup["options"].get("timeout_seconds")
+        super().__init__(seconds, lane_of(batch.id, batch.background))
+        self.progress = Progress()
+        self.pricing: prices.Pricing | None = None
+        self._backend = backend
+        self._chunk = chunk
+        self._stopped = asyncio.Event()
+        self._affording = asyncio.Lock()
+        # Past this long without word from the database, another worker may have the chunk.
+        self._lease = min(backend.settings.worker_timeout_seconds / 2, 2)
+        self._see(batch, time.monotonic())
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopped.is_set() or self._backend.stopping.is_set()
+
+    def stop(self, trouble: Trouble | None = None) -> None:
+        if trouble and not self.stopped:
+            self.progress.trouble = trouble
+        self._stopped.set()
+
+    async def keep_up(self, work: "asyncio.Future[None]") -> None:
+        """Stores progress in groups until `work` ends, and then gives the chunk back."""
+        while not work.done():
+            await asyncio.wait([work], timeout=_GROUP_SECONDS)
+            if self.stopped:
+                self.stop()
+            if self.progress and not work.done():
+                await self._store(last=False)
+            elif (asked := time.monotonic()) - self._seen_at > _LOOK_SECONDS:
+                with suppress(Unavailable):
+                    self._see(await self._backend.database.read(recording.look, self._chunk), asked)
+        await self._store(last=True)
+
+    async def sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._stopped.wait()
+        if self.stopped:
+            raise Stopped
+
+    async def proceed(self) -> None:
+        while not self.stopped and time.monotonic() - self._seen_at > self._lease:
+            await self.sleep(_GROUP_SECONDS)
+        if self.stopped:
+            raise Stopped
+
+    async def afford(self, request: Request) -> tuple[Request, float]:
+        if not self._capped or (self.pricing and prices.is_free(self.pricing)):
+            return request, 0
+        prompt, asked = tokens.at_most(request.messages), request.params.get("max_tokens")
+        async with self._affording:
+            while True:
+                await self.proceed()
+                grant = None
+                with suppress(Unavailable):
+                    grant = await self._backend.database.write(
+                        budget.set_aside, self._chunk, self.pricing, prompt, asked
+                    )
+                if isinstance(grant, Failure):
+                    self.stop(Trouble(grant))
+                elif grant:
+                    cap = {"max_tokens": grant.max_tokens} if grant.max_tokens else {}
+                    return replace(request, params=request.params | cap), grant.dollars
+                await self.sleep(_GROUP_SECONDS)
+
+    def release(self, set_aside: float) -> None:
+        self.progress.released += set_aside
+
+    async def _store(self, *, last: bool) -> None:
+        progress, self.progress = self.progress, Progress()
+        again = False
+        while True:
+            asked = time.monotonic()
+            try:
+                batch = await self._backend.database.write(
+                    recording.record, self._chunk, progress, last=last, again=again
+                )
+            except Unavailable:
+                again = True
+                await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                self._see(batch, asked)
+                return
+
+    def _see(self, batch: BatchRecord | None, at: float) -> None:
+        self._seen_at = at
+        if batch is None or batch.status not in ACTIVE:
+            self.stop()
+        self._capped = batch is not None and batch.max_cost_usd is not None

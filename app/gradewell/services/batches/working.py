@@ -1,0 +1,142 @@
+"""Grades the items of one chunk."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gradewell.core.errors import Invalid, Unavailable
+from gradewell.core.ids import new_id
+from gradewell.core.outcomes import Failure
+from gradewell.judge.connection import Connection as JudgeConnection
+from gradewell.judge.exchange import Ledger, Question
+from gradewell.judge.failures import CallFailed
+from gradewell.judge.patience import JudgeDown
+from gradewell.schemas.calls import CallRecord
+from gradewell.schemas.grades import Result
+from gradewell.schemas.options import Options
+from gradewell.services import grading
+from gradewell.services.backend import Backend
+from gradewell.services.batches import recording
+from gradewell.services.batches.recording import Trouble
+from gradewell.services.batches.shift import Shift, Stopped
+from gradewell.services.grading import Plan
+from gradewell.services.planning import Planner
+from gradewell.store import calls, grades
+from gradewell.store.batches import BatchRecord
+from gradewell.store.chunks import Chunk
+from gradewell.store.grades import GradeRecord
+
+log = logging.getLogger("gradewell")
+
+_OUR_FAULT = Failure(
+    code="internal_error", message="Gradewell has a fault. Its log has the details."
+)
+
+OnLoad = Callable[[BatchRecord, int], None]
+"""Told how many of a batch's items this chunk still holds, whenever that changes."""
+
+
+class _Job(NamedTuple):
+    record: GradeRecord
+    plan: Plan
+    questions: list[Question]
+    ledger: Ledger
+
+
+async def work_on(backend: Backend, chunk_id: str, on_load: OnLoad) -> None:
+    """Safe to run again, anywhere: it skips stored grades and replays stored replies."""
+    taken = await backend.database.write(recording.take_over, chunk_id, new_id())
+    if taken is None:
+        return
+    batch, chunk = taken
+    on_load(batch, len(chunk.positions))
+    shift = Shift(backend, batch, chunk)
+    work = asyncio.create_task(_grade_all(backend, batch, chunk, shift, on_load))
+    try:
+        await shift.keep_up(work)
+    finally:
+        work.cancel()
+
+
+async def _grade_all(
+    backend: Backend, batch: BatchRecord, chunk: Chunk, shift: Shift, on_load: OnLoad
+) -> None:
+    if shift.stopped:
+        return
+    try:
+        connection = await backend.judge(batch.judge).connect(shift)
+        shift.pricing = connection.pricing
+        jobs = await asyncio.to_thread(_load, backend, batch, chunk, connection, shift)
+    except Unavailable:
+        return
+    except (CallFailed, Invalid) as error:
+        shift.stop(Trouble(Failure(code=error.code, message=str(error))))
+        return
+    except Exception:
+        log.exception("A chunk of batch %s could not be loaded.", batch.id)
+        shift.stop(Trouble(_OUR_FAULT))
+        return
+    left = len(jobs)
+
+    async def grade(job: _Job) -> None:
+        nonlocal left
+        await _grade(job, shift)
+        left -= 1
+        on_load(batch, left)
+
+    await asyncio.gather(*map(grade, jobs))
+
+
+def _load(
+    backend: Backend, batch: BatchRecord, chunk: Chunk, connection: JudgeConnection, shift: Shift
+) -> list[_Job]:
+    options, rubric = Options.model_validate(batch.setup["options"]), batch.setup["rubric"]
+    planner = Planner(backend, batch.project, batch.mode, options, rubric, in_use=True)
+    read = backend.database.read_here
+    records = [one for one in read(grades.find_all, chunk.grade_ids) if one.status == "pending"]
+    earlier = read(calls.of_grades, [record.id for record in records])
+
+    def sent(call: CallRecord) -> None:
+        shift.progress.calls.append(call)
+
+    jobs = []
+    for record in records:
+        ledger = Ledger(record.id, calls=earlier.get(record.id, []), on_sent=sent)
+        try:
+            plan = planner.plan(record.item)
+        except Invalid as error:  # It passed the checks of the release that took it in.
+            _fail(record, Failure(code=error.code, message=error.message), ledger, shift)
+            continue
+        plan.warnings.extend(record.result.warnings)
+        jobs.append(
+            _Job(record, plan, grading.questions_of(plan, batch.project, connection), ledger)
+        )
+    keys = [question.key for job in jobs for question in job.questions]
+    cached = read(calls.reusable, keys) if options.cache else {}
+    for job in jobs:
+        own = calls.by_question(job.ledger.calls)
+        job.ledger.stored = cached | own if own else cached
+    return jobs
+
+
+async def _grade(job: _Job, shift: Shift) -> None:
+    record, ledger = job.record, job.ledger
+    known = len(ledger.calls)
+    try:
+        record.settle(await grading.answer(job.plan, job.questions, ledger, shift))
+    except Stopped:
+        pass
+    except JudgeDown as down:
+        shift.stop(Trouble(down.failed.failure, down.failed.passing, down.failed.delay))
+    except Exception:
+        log.exception("The grade %s met a fault.", record.id)
+        _fail(record, _OUR_FAULT, ledger, shift)
+    else:
+        shift.progress.grades.append((record, [one for one in ledger.calls[known:] if one.cached]))
+
+
+def _fail(record: GradeRecord, failure: Failure, ledger: Ledger, shift: Shift) -> None:
+    known = {name: getattr(record.result, name) for name in ("rubric", "template", "judge")}
+    record.settle(Result(error=failure, usage=grading.usage_of(ledger.calls), **known))
+    shift.progress.grades.append((record, []))

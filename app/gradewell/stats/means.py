@@ -1,0 +1,86 @@
+"""Means and shares with 95% intervals, for values that come in clusters.
+
+Responses to one instruction are alike, so counting them as independent would make an interval
+too narrow. The variance is the cluster-robust one, with G - 1 degrees of freedom for G clusters.
+"""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Bounds(NamedTuple):
+    value: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(slots=True)
+class ClusteredMean:
+    """Takes values cluster by cluster, in constant memory."""
+
+    count: int = 0
+    clusters: int = 0
+    _total: float = 0
+    _sum_nn: float = 0
+    _sum_ns: float = 0
+    _sum_ss: float = 0
+    _cluster: Hashable = None
+    _n: int = 0
+    _s: float = 0
+
+    def add(self, cluster: Hashable, value: float) -> None:
+        """The values of one cluster must come together."""
+        if cluster != self._cluster or not self.clusters:
+            self._close_cluster()
+            self._cluster = cluster
+            self.clusters += 1
+        self._n += 1
+        self._s += value
+        self.count += 1
+        self._total += value
+
+    def mean(self) -> Bounds | None:
+        """A t interval, for values on 0–1 and kept within it."""
+        if not self.count:
+            return None
+        value = self._total / self.count
+        if self.clusters < 2:
+            return Bounds(value, None, None)
+        half = _t(self.clusters - 1) * math.sqrt(self._variance(value))
+        return Bounds(value, max(0.0, value - half), min(1.0, value + half))
+
+    def share(self) -> Bounds | None:
+        """Wilson's interval at the effective sample size, which holds up near 0 and 1."""
+        if not self.count:
+            return None
+        p = self._total / self.count
+        if self.clusters < 2:
+            return Bounds(p, None, None)
+        variance = self._variance(p) * (self.clusters - 1) / self.clusters
+        n = min(self.count, p * (1 - p) / variance) if variance else self.clusters
+        z = 1.959963984540054
+        centre = (p + z * z / (2 * n)) / (1 + z * z / n)
+        half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
+        return Bounds(p, max(0.0, min(p, centre - half)), min(1.0, max(p, centre + half)))
+
+    def _variance(self, mean: float) -> float:
+        n, s = self._n, self._s
+        sum_ss = self._sum_ss + s * s
+        squares = sum_ss - 2 * mean * (self._sum_ns + n * s) + mean**2 * (self._sum_nn + n * n)
+        if squares < 1e-10 * sum_ss:  # All that is left of equal values is rounding.
+            return 0.0
+        return self.clusters / (self.clusters - 1) * squares / self.count**2
+
+    def _close_cluster(self) -> None:
+        self._sum_nn += self._n * self._n
+        self._sum_ns += self._n * self._s
+        self._sum_ss += self._s * self._s
+        self._n, self._s = 0, 0
+
+
+def _t(degrees: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 0.975))

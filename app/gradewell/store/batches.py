@@ -1,0 +1,189 @@
+"""Batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from gradewell.core.ids import ID_PATTERN, item_ids, now
+from gradewell.core.outcomes import Notice
+from gradewell.core.verdicts import Mode
+from gradewell.schemas.base import Page
+from gradewell.schemas.batches import ACTIVE, Batch, BatchQuery, Counts
+from gradewell.schemas.grades import JudgeUsed, Usage
+from gradewell.store.database import Connection
+from gradewell.store.grades import HIDDEN, GradeRecord
+from gradewell.store.tables import batches, chunks
+
+_column = batches.c
+_ONE = batches.select().where(_column.id == sa.bindparam("batch_id"))
+_LOCKED = _ONE.with_for_update(key_share=True)
+_SAVE = batches.update().where(_column.id == sa.bindparam("batch_id"))
+_OFFERS_PER_JUDGE = 32
+
+
+@dataclass(slots=True)
+class BatchRecord:
+    id: str
+    project: str
+    mode: Mode
+    judge: str
+    setup: dict[str, Any]
+    """Fixed at the start: `options` and `rubric` as pinned, their pins, `model`, `fields`."""
+    name: str | None = None
+    status: str = "loading"
+    status_code: str | None = None
+    status_reason: str | None = None
+    background: bool = False
+    """It only carries one background grade, is shown to nobody, and goes when that is done."""
+    by_annotator: bool = False
+    webhook: str | None = None
+    total: int = 0
+    graded: int = 0
+    failed: int = 0
+    next_position: int | None = 0
+    """Every pending item before this is claimed. None where all of them are."""
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost_usd: float | None = 0
+    max_cost_usd: float | None = None
+    longest_reply: int | None = None
+    dearest_call: float = 0
+    questions_each: float = 1
+    tokens_each: float = 0
+    done_at_start: int = 0
+    created_at: datetime = field(default_factory=now)
+    touched_at: datetime = field(default_factory=now)
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    resumes_at: datetime | None = None
+    down_since: datetime | None = None
+    warnings: list[dict[str, str]] = field(default_factory=list)
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.graded - self.failed
+
+    def public(self) -> Batch:
+        rate = None
+        if self.started_at and self.status in ("running", "completed"):
+            seconds = ((self.finished_at or now()) - self.started_at).total_seconds()
+            done = self.graded + self.failed - self.done_at_start
+            rate = done / seconds if done > 0 and seconds > 0 else None
+        return Batch(
+            **{name: getattr(self, name) for name in _PUBLIC},
+            counts=Counts.model_validate(self, from_attributes=True),
+            usage=Usage.model_validate(self, from_attributes=True),
+            items_per_second=rate,
+            seconds_left=self.pending / rate if rate else None,
+            rubric=self.setup["rubric_pin"],
+            template=self.setup["template_pin"],
+            judge=JudgeUsed(name=self.judge, model=self.setup["model"]),
+            options=self.setup["options"],
+            from_batch=self.setup["from_batch"],
+            warnings=[Notice(**warning) for warning in self.warnings],
+        )
+
+
+_PUBLIC = ["id", "name", "mode", "status", "status_code", "status_reason", "resumes_at"]
+_PUBLIC += ["max_cost_usd", "created_at", "finished_at"]
+_CHANGING = [name for name in BatchRecord.__dataclass_fields__ if name not in ("id", "setup")]
+
+
+class Offer(NamedTuple):
+    """A batch with items that nobody has claimed."""
+
+    id: str
+    judge: str
+    background: bool
+    questions_each: float
+    tokens_each: float
+
+
+def add(connection: Connection, batch: BatchRecord) -> None:
+    row = {name: getattr(batch, name) for name in BatchRecord.__dataclass_fields__}
+    connection.execute(batches.insert(), row)
+
+
+def find(connection: Connection, batch_id: str, *, lock: bool = False) -> BatchRecord | None:
+    """Whatever changes a batch, its chunks or its grades takes this lock first."""
+    row = connection.execute(_LOCKED if lock else _ONE, {"batch_id": batch_id}).mappings().first()
+    return BatchRecord(**row) if row else None
+
+
+def holding(connection: Connection, grade: GradeRecord) -> BatchRecord | None:
+    """Locks and returns the batch that a grade is in, or that carries it in the background."""
+    if grade.batch_id is None and grade.status != "pending":
+        return None
+    batch_id = connection.scalar(
+        sa.select(_column.id).where(_column.id.between(*item_ids(grade.id)))
+    )
+    return find(connection, batch_id, lock=True) if batch_id else None
+
+
+def save(connection: Connection, batch: BatchRecord) -> None:
+    batch.touched_at = now()
+    row = {name: getattr(batch, name) for name in _CHANGING}
+    connection.execute(_SAVE, row | {"batch_id": batch.id})
+
+
+def delete(connection: Connection, batch_id: str) -> None:
+    connection.execute(batches.delete().filter_by(id=batch_id))
+
+
+def page(connection: Connection, project: str, query: BatchQuery) -> Page[Batch]:
+    select = batches.select().filter_by(project=project, background=False)
+    select = select.where(
+        _column.status == query.status if query.status else _column.status.not_in(HIDDEN)
+    )
+    if cursor := query.after(ID_PATTERN):
+        select = select.where(_column.id < cursor)
+    rows = connection.execute(select.order_by(_column.id.desc()).limit(query.limit + 1)).mappings()
+    return query.page([BatchRecord(**row).public() for row in rows], lambda batch: batch.id)
+
+
+def background_count(connection: Connection, project: str) -> int:
+    query = sa.select(sa.func.count()).where(
+        _column.status.in_((*ACTIVE, "paused")), _column.background, _column.project == project
+    )
+    return connection.execute(query).scalar_one()
+
+
+_turn = sa.func.row_number().over(
+    partition_by=(_column.judge, _column.background), order_by=_column.touched_at
+)
+_open = (
+    sa.select(*(_column[name] for name in Offer._fields), _turn.label("turn"))
+    .where(_column.status.in_(ACTIVE), _column.next_position.is_not(None))
+    .subquery()
+)
+_OFFERS = (
+    sa.select(*(_open.c[name] for name in Offer._fields))
+    .where(_open.c.turn <= _OFFERS_PER_JUDGE)
+    .order_by(_open.c.turn)
+)
+
+
+def offers(connection: Connection) -> list[Offer]:
+    """For each judge, the batches that have waited longest."""
+    return list(map(Offer._make, connection.execute(_OFFERS)))
+
+
+def due_to_resume(connection: Connection) -> Sequence[str]:
+    query = sa.select(_column.id).where(_column.status == "paused", _column.resumes_at <= now())
+    return connection.scalars(query.limit(500)).all()
+
+
+def abandoned(connection: Connection, since: datetime) -> Sequence[str]:
+    """Batches that a process left half loaded or half deleted."""
+    query = sa.select(_column.id).where(_column.status.in_(HIDDEN), _column.touched_at < since)
+    return connection.scalars(query).all()
+
+
+def is_draining(connection: Connection, batch_id: str) -> bool:
+    return (
+        connection.execute(sa.select(chunks.c.id).filter_by(batch_id=batch_id)).first() is not None
+    )

@@ -1,0 +1,85 @@
+"""Chunks: the items of a batch that one job works on. Lock the batch before changing one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from gradewell.core.ids import item_id, item_ids, new_id, position_of
+from gradewell.store.batches import BatchRecord
+from gradewell.store.database import Connection
+from gradewell.store.grades import statuses, with_status
+from gradewell.store.tables import chunks, grades
+
+_ONE = chunks.select().where(chunks.c.id == sa.bindparam("chunk_id"))
+_CLAIMED = sa.select(chunks.c.positions).where(chunks.c.batch_id == sa.bindparam("batch_id"))
+_PENDING = (
+    sa.select(grades.c.id)
+    .where(
+        grades.c.id.between(sa.bindparam("first"), sa.bindparam("last")), *with_status("pending")
+    )
+    .order_by(grades.c.id)
+    .limit(sa.bindparam("count"))
+)
+
+
+class Chunk(NamedTuple):
+    id: str
+    batch_id: str
+    positions: list[int]
+    owner: str | None
+    reserved: float
+
+    @property
+    def grade_ids(self) -> list[str]:
+        return [item_id(self.batch_id, position) for position in self.positions]
+
+
+def cut(connection: Connection, batch: BatchRecord, size: int) -> Chunk | None:
+    """Claims the next `size` pending items, and moves `batch.next_position` past them."""
+    start = batch.next_position
+    if start is None:
+        return None
+    lists = connection.scalars(_CLAIMED, {"batch_id": batch.id})
+    claimed = {position for positions in lists for position in positions if position >= start}
+    span = {"first": item_id(batch.id, start), "last": item_ids(batch.id)[1]}
+    pending = connection.scalars(_PENDING, span | {"count": size + len(claimed) + 1})
+    free = [position for position in map(position_of, pending) if position not in claimed]
+    batch.next_position = free[size] if len(free) > size else None
+    if not free:
+        return None
+    chunk = Chunk(new_id(), batch.id, free[:size], None, 0)
+    connection.execute(chunks.insert(), chunk._asdict())
+    return chunk
+
+
+def give_back(connection: Connection, batch: BatchRecord, chunk: Chunk) -> None:
+    """Ends the chunk, and moves `batch.next_position` back to any item that is still pending."""
+    connection.execute(chunks.delete().filter_by(id=chunk.id))
+    found = statuses(connection, chunk.grade_ids)
+    left = [position_of(grade_id) for grade_id, status in found.items() if status == "pending"]
+    if left:
+        rewind(batch, min(left))
+
+
+def rewind(batch: BatchRecord, position: int) -> None:
+    if batch.next_position is None or position < batch.next_position:
+        batch.next_position = position
+
+
+def find(connection: Connection, chunk_id: str) -> Chunk | None:
+    row = connection.execute(_ONE, {"chunk_id": chunk_id}).first()
+    return Chunk._make(row) if row else None
+
+
+def all_ids(connection: Connection) -> Sequence[str]:
+    return connection.scalars(sa.select(chunks.c.id)).all()
+
+
+def update(connection: Connection, /, chunk_id: str, **values: str | float) -> None:
+    connection.execute(chunks.update().filter_by(id=chunk_id).values(values))
+
+
+def reserved(connection: Connection, batch_id: str) -> float:
+    total = sa.select(sa.func.sum(chunks.c.reserved)).where(chunks.c.batch_id == batch_id)
+    return connection.scalar(total) or 0

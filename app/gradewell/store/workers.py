@@ -1,0 +1,40 @@
+"""What processes share through the database: their heartbeats, and each judge's rates."""
+
+import sqlalchemy as sa
+
+from gradewell.store.database import Connection, clock, lock
+from gradewell.store.tables import judge_rates, workers
+
+# Lets a booking that comes a little late keep its place, so that the full rate is reached.
+_SLACK_SECONDS = 0.05
+
+
+def beat(connection: Connection, worker_id: str) -> None:
+    moment = clock(connection)
+    if not connection.execute(
+        workers.update().filter_by(id=worker_id).values(seen_at=moment)
+    ).rowcount:
+        connection.execute(workers.insert().values(id=worker_id, seen_at=moment))
+
+
+def silences(connection: Connection) -> dict[str, float]:
+    """Seconds since each worker's last heartbeat."""
+    moment = clock(connection)
+    return {row.id: moment - row.seen_at for row in connection.execute(workers.select())}
+
+
+def remove(connection: Connection, worker_ids: list[str]) -> None:
+    connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))
+
+
+def book(connection: Connection, judge: str, request_seconds: float, token_seconds: float) -> float:
+    """Takes the next free time in both of a judge's rates, and returns the wait until then."""
+    lock(connection, f"rates/{judge}")
+    moment = clock(connection)
+    free = sa.select(judge_rates.c.requests_free_at, judge_rates.c.tokens_free_at)
+    row = connection.execute(free.filter_by(judge=judge)).first()
+    start = max(moment - _SLACK_SECONDS, *row) if row else moment
+    values = {"requests_free_at": start + request_seconds, "tokens_free_at": start + token_seconds}
+    change = judge_rates.update().filter_by(judge=judge) if row else judge_rates.insert()
+    connection.execute(change.values(judge=judge, **values))
+    return max(0.0, start - moment)

@@ -1,0 +1,224 @@
+"""Real processes that die, freeze and lose their database in the middle of a batch.
+
+The judge holds every call after the first `SERVED`, so each fault strikes at a known point: with
+those replies stored, and `SLOTS` calls in flight.
+"""
+
+import asyncio
+import os
+import shutil
+import signal
+import sqlite3
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+import gradewell
+from gradewell.settings import SHIPPED
+from tests.support.api import eventually, number
+from tests.support.processes import running
+from tests.support.scripted_judge import Gate, reply
+
+ITEMS, SERVED, SLOTS = 60, 20, 4
+
+
+class Scene:
+    def __init__(self, api, judge, stack):
+        self.api, self.judge, self._stack = api, judge, stack
+        self.gate = Gate()
+
+    def spawn(self, *command):
+        process = self._stack.enter_context(running(*(command or ["worker"])))
+        process.wait_for("is ready|is at http")
+        return process
+
+    def halfway(self, *command):
+        """Starts a batch and a process, and returns that once it has stored what was served."""
+        self.judge.says(*["[RESULT] 4"] * SERVED, self.gate)
+        self.batch = self.api.submit(ITEMS)
+        process = self.spawn(*command)
+        eventually(lambda: self.graded() == SERVED and self.judge.in_flight == SLOTS)
+        self.stored = {g["position"] for g in self.api.results(self.batch, status="graded")}
+        return process
+
+    def graded(self):
+        return self.api.fetch(f"/v1/batches/{self.batch['id']}")["counts"]["graded"]
+
+    def check_the_end(self, repeats):
+        self.gate.open = True
+        batch = self.api.stopped(self.batch)
+        grades = self.api.results(batch)
+        asked = Counter(map(number, self.judge.seen))
+
+        assert (batch["status"], batch["counts"]["graded"]) == ("completed", ITEMS)
+        assert [(g["position"], g["score"]) for g in grades] == [(n, 4) for n in range(ITEMS)]
+        assert {asked[position] for position in self.stored} == {1}
+        assert asked.total() <= ITEMS + repeats
+        return grades
+
+
+@pytest.fixture
+def scene(database_url, start, judge, monkeypatch):
+    """The API runs here and does no work, so that it can watch the processes that do."""
+    monkeypatch.setenv("GRADEWELL_WORKER_TIMEOUT_SECONDS", "2")
+    with ExitStack() as stack:
+        yield Scene(start(max_concurrency=SLOTS), judge, stack)
+
+
+def kill(process):
+    process.kill()
+    process.wait()
+
+
+def test_kill_9_and_a_restart(scene, database_url, monkeypatch):
+    if database_url.startswith("sqlite"):  # There a restart does not wait for the timeout.
+        monkeypatch.setenv("GRADEWELL_WORKER_TIMEOUT_SECONDS", "3600")
+    kill(scene.halfway("serve", "--port", "0"))
+    scene.spawn("serve", "--port", "0")
+
+    scene.check_the_end(repeats=SLOTS)
+
+
+def test_a_worker_that_never_returns(scene):
+    doomed = scene.halfway()
+    scene.spawn()
+    kill(doomed)
+
+    scene.check_the_end(repeats=SLOTS)
+
+
+@contextmanager
+def sqlite_locked(url):
+    with closing(sqlite3.connect(url.removeprefix("sqlite:///"), timeout=30)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def test_a_frozen_worker_that_wakes(scene, database_url):
+    frozen = scene.halfway()
+    with ExitStack() as stack:
+        if database_url.startswith("sqlite"):  # Frozen inside a write, it would block everyone.
+            stack.enter_context(sqlite_locked(database_url))
+        frozen.send_signal(signal.SIGSTOP)
+        os.waitpid(frozen.pid, os.WUNTRACED)
+    scene.gate.open = True
+    scene.spawn()
+    eventually(lambda: scene.graded() == ITEMS)
+    before = scene.api.results(scene.batch)
+    frozen.send_signal(signal.SIGCONT)
+
+    # The replies that it was holding are paid for, so they are kept too.
+    eventually(lambda: scene.api.stopped(scene.batch)["usage"]["calls"] == ITEMS + SLOTS)
+    frozen.terminate()
+    assert frozen.wait() == 0
+    assert scene.check_the_end(repeats=SLOTS) == before
+
+
+def test_the_database_away_for_some_seconds(scene, database_url, request):
+    scene.halfway()
+    scene.spawn()  # It must not take the other for dead when the database is back.
+    with ExitStack() as stack:
+        if database_url.startswith("sqlite"):
+            stack.enter_context(sqlite_locked(database_url))
+        else:
+            server = request.getfixturevalue("postgres")
+            server.stop()
+            stack.callback(server.start)
+            assert scene.api.get("/readyz").status_code == 503
+        scene.gate.open = True
+        time.sleep(4)
+
+    scene.check_the_end(repeats=0)
+
+
+@pytest.mark.parametrize("command", [["worker"], ["serve", "--port", "0"]], ids=" ".join)
+def test_sigterm_stores_the_calls_in_flight(scene, command):
+    process = scene.halfway(*command)
+    process.terminate()
+    process.wait_for("Waiting for the calls in flight")
+    scene.gate.open = True
+
+    assert (process.wait(), scene.graded()) == (0, SERVED + SLOTS)
+    assert "Traceback" not in process.output
+    scene.spawn()
+    scene.check_the_end(repeats=0)
+
+
+def test_an_upgrade_mid_batch(scene, tmp_path, monkeypatch):
+    old = scene.halfway()
+    release = tmp_path / "release" / "gradewell"
+    shutil.copytree(Path(gradewell.__file__).parent, release)
+    for folder in ("prompts", "rubrics", "migrations"):
+        shutil.copytree(SHIPPED / folder, release / "_data" / folder)
+    for file, before, after in [
+        ("__init__.py", gradewell.__version__, "99.0.0"),
+        ("jobs/engine.py", "    await _work(chunk_id)", "    return await _work(chunk_id)"),
+        ("_data/prompts/absolute.yaml", "You are grading", "NEW WORDING"),
+    ]:
+        source = (release / file).read_text()
+        assert before in source
+        (release / file).write_text(source.replace(before, after))
+    newest = max(path.name[:4] for path in (SHIPPED / "migrations/versions").glob("*.py"))
+    (release / "_data/migrations/versions/9999_more.py").write_text(
+        f"from alembic import op\nrevision, down_revision = '9999', '{newest}'\n"
+        "def upgrade(): op.execute('ALTER TABLE grades ADD COLUMN more TEXT')"
+    )
+    kill(old)
+    monkeypatch.setenv("PYTHONPATH", str(release.parent))
+    scene.spawn()
+
+    grades = scene.check_the_end(repeats=SLOTS)
+    assert scene.api.fetch("/v1/templates/absolute")["latest_version"] == 2
+    assert {grade["template"]["version"] for grade in grades} == {1}
+    assert not [seen for seen in scene.judge.seen if "NEW WORDING" in seen.prompt]
+
+
+def test_a_stored_reply_of_an_unfinished_grade_is_not_bought_again(scene):
+    def first_order_only(seen):
+        return (
+            "[RESULT] A"
+            if seen.prompt.index("Left") < seen.prompt.index("Right")
+            else scene.gate(seen)
+        )
+
+    scene.gate = Gate("[RESULT] B")
+    scene.judge.says(first_order_only)
+    pair = {"instruction": "Which?", "response_a": "Left", "response_b": "Right"}
+    batch = scene.api.submit([pair], cache=False)
+    worker = scene.spawn()
+    eventually(lambda: scene.api.fetch(f"/v1/batches/{batch['id']}")["usage"]["calls"] == 1)
+    eventually(lambda: scene.judge.in_flight == 1)
+    kill(worker)
+    scene.gate.open = True
+    scene.spawn()
+
+    [grade] = scene.api.results(scene.api.stopped(batch))
+    assert (grade["winner"], grade["usage"]["calls"], len(scene.judge.seen)) == ("A", 2, 3)
+
+
+@pytest.mark.parametrize(
+    "rate", [{"requests_per_minute": 1200}, {"tokens_per_minute": 1200 * 1000}], ids=str
+)
+def test_workers_share_a_batch_and_one_rate(scene, configure, rate):
+    """Only a least time is asserted, which a slow machine cannot break."""
+    configure(max_concurrency=2, **rate)
+    arrivals = []
+
+    async def answer(seen):
+        arrivals.append(time.monotonic())
+        await asyncio.sleep(0.05)
+        return reply("[RESULT] 4", usage={"prompt_tokens": 900, "completion_tokens": 100})
+
+    scene.judge.says(scene.gate)
+    scene.batch = scene.api.submit(ITEMS + 4)
+    scene.spawn()
+    scene.spawn()
+    eventually(lambda: scene.judge.in_flight == 4)
+    scene.judge.says(answer)
+    scene.gate.open = True
+
+    assert scene.api.stopped(scene.batch)["counts"]["graded"] == ITEMS + 4
+    assert arrivals[-1] - arrivals[0] > 0.8 * ITEMS / 20

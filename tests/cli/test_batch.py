@@ -1,0 +1,71 @@
+import csv
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import eventually, items, number
+from tests.support.processes import gradewell, running
+from tests.support.scripted_judge import Gate, error
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+BATCH = ("batch", "items.jsonl", "--rubric", "helpfulness")
+
+
+@pytest.fixture(autouse=True)
+def file(tmp_path):
+    (tmp_path / "items.jsonl").write_text("\n".join(map(json.dumps, items(30))))
+
+
+def results():
+    return [json.loads(line) for line in Path("items.graded.jsonl").read_text().splitlines()]
+
+
+def test_a_file_is_graded_and_summed_up_with_no_server(configure):
+    configure()
+    printed = gradewell(
+        "batch", EXAMPLES / "answers.csv", "--rubric", "helpfulness", "-o", "out.csv"
+    )
+    rows = list(csv.DictReader(Path("out.csv").read_text(encoding="utf-8-sig").splitlines(True)))
+
+    assert {row["score"] for row in rows} == {"4"}
+    assert f"{len(rows)} graded, 0 failed" in printed.stdout
+    assert "Mean score: 4.00" in printed.stdout
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_after_ctrl_c_it_carries_on(configure, start, judge, remote):
+    configure(max_concurrency=4)
+    url = ("--url", str(start(work=True, max_concurrency=4).base_url)) if remote else ()
+    judge.says(*["[RESULT] 4"] * 10, gate := Gate())
+    with running(*BATCH, "--no-cache", *url) as first:
+        eventually(lambda: len(judge.seen) == 14)
+        first.send_signal(signal.SIGINT)
+        first.wait_for("Run the same command again")
+        gate.open = True
+        assert first.wait() == 130
+
+    assert "Carrying on" in gradewell(*BATCH, "--no-cache", *url).stderr
+    assert ([grade["score"] for grade in results()], len(judge.seen)) == ([4] * 30, 30)
+
+
+def test_exit_codes_tell_a_pause_from_failed_rows(configure, judge):
+    configure()
+    judge.says(error(401))
+    assert "refused its key" in gradewell(*BATCH, status=2).stderr
+
+    judge.says(lambda seen: "Hm." if number(seen) == 3 else "[RESULT] 4")
+    assert "1 failed with unreadable_verdict" in gradewell(*BATCH, status=1).stdout
+    assert results()[3]["status"] == "failed"
+
+
+def test_a_dry_run_and_a_bad_file_make_no_call(api, judge, tmp_path):
+    url = ("--url", str(api.base_url))
+    (tmp_path / "bad.csv").write_text("prompt,output,rubric\na,b,absent\nc,d,honesty\ne,f,gone\n")
+
+    assert "30 absolute items need 30 calls" in gradewell(*BATCH, "--dry-run", *url).stdout
+    said = gradewell("batch", "bad.csv", *url, status=2).stderr
+    assert "Row 2, column 'rubric'" in said
+    assert "Row 4, column 'rubric'" in said
+    assert judge.seen == []
