@@ -1,0 +1,94 @@
+"""A scripted judge for benchmarks. Prints its port, and gives its counts at /stats."""
+
+import argparse
+import asyncio
+import json
+import math
+import random
+import time
+
+import uvloop
+from aiohttp import web
+
+FEEDBACK = "The response answers the question and stays on topic, though it skips a detail. " * 3
+
+
+def completion(content: str, logprobs: bool) -> bytes:
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": content},
+        "finish_reason": "stop",
+    }
+    if logprobs:
+        words = [f" {word}" if n else word for n, word in enumerate(content.split(" "))]
+        others = [{"token": f" {n}", "logprob": -5.0, "bytes": [32, 48 + n]} for n in range(5, 14)]
+        own = [{"token": word, "logprob": -0.1, "bytes": list(word.encode())} for word in words]
+        choice["logprobs"] = {"content": [one | {"top_logprobs": [one, *others]} for one in own]}
+    usage = {"prompt_tokens": 750, "completion_tokens": 60, "total_tokens": 810}
+    head = {"id": "1", "object": "chat.completion", "created": 0, "model": "scripted"}
+    return json.dumps(head | {"choices": [choice], "usage": usage}).encode()
+
+
+async def serve(options: argparse.Namespace) -> None:
+    draw = random.Random(options.seed)
+    plain = completion(f"{FEEDBACK}[RESULT] 4", options.logprobs)
+    structured = completion(json.dumps({"reason": FEEDBACK, "value": "4"}), False)
+    stats = {"requests": 0, "throttled": 0, "errors": 0, "replies": 0, "busy": 0.0, "longest": 0.0}
+    turns = asyncio.Semaphore(options.queue or 10**6)
+    in_flight, allowance, refilled = 0, options.rate, time.monotonic()
+
+    async def answer(request: web.Request) -> web.Response:
+        nonlocal in_flight, allowance, refilled
+        body, arrived = await request.read(), time.monotonic()
+        stats["requests"] += 1
+        stats.setdefault("first", arrived)
+        allowance = min(options.rate, allowance + (arrived - refilled) * options.rate)
+        refilled = arrived
+        if in_flight >= options.limit or (options.rate and allowance < 1):
+            stats["throttled"] += 1
+            error = {"error": {"message": "Slow down.", "code": "rate_limit_exceeded"}}
+            return web.json_response(error, status=429, headers={"Retry-After": "1"})
+        allowance -= bool(options.rate)
+        if draw.random() < options.errors:
+            stats["errors"] += 1
+            return web.json_response({"error": {"message": "Try again."}}, status=503)
+        seconds = options.latency * math.exp(draw.gauss(0, options.sigma))
+        if seconds:
+            in_flight += 1
+            try:
+                async with turns:
+                    await asyncio.sleep(seconds)
+            finally:
+                in_flight -= 1
+        stats["replies"] += 1
+        stats["busy"] += seconds
+        stats["last"] = time.monotonic()
+        stats["longest"] = max(stats["longest"], stats["last"] - arrived)
+        wants_json = b'"response_format"' in body
+        return web.Response(
+            body=structured if wants_json else plain, content_type="application/json"
+        )
+
+    async def report(_: web.Request) -> web.Response:
+        return web.json_response(stats)
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", answer), web.get("/stats", report)])
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()
+    print(runner.addresses[0][1], flush=True)
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--latency", type=float, default=0, help="The median, in seconds.")
+    parser.add_argument("--sigma", type=float, default=0, help="Of the log-normal latency.")
+    parser.add_argument("--limit", type=int, default=10**6, help="429 above this many at once.")
+    parser.add_argument("--rate", type=float, default=0, help="429 above this many a second.")
+    parser.add_argument("--queue", type=int, default=0, help="Serve this many; queue the rest.")
+    parser.add_argument("--errors", type=float, default=0, help="The share of 503s.")
+    parser.add_argument("--logprobs", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
+    uvloop.run(serve(parser.parse_args()))

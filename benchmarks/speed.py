@@ -1,0 +1,197 @@
+"""Measures Gradewell against a scripted judge on loopback. docs/benchmarks.md has the method."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import openai
+from harness import HERE, judge, service, stats, write_items
+
+TELEMETRY_OFF = {
+    "RAGAS_DO_NOT_TRACK": "true",
+    "LANGCHAIN_TRACING_V2": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "HF_HUB_OFFLINE": "1",
+}
+Options = argparse.Namespace
+
+
+def peers(options: Options) -> dict[str, str]:
+    found = {"plain": sys.executable}
+    if options.peers:
+        found |= {name: f"{options.peers}/{name}/bin/python" for name in ("ragas", "prometheus")}
+    return found
+
+
+def run_peer(python: str, name: str, url: str, count: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        items = write_items(Path(folder) / "items.jsonl", count)
+        command = [python, HERE / "peer.py", name, f"{url}/v1", items]
+        done = subprocess.run(
+            command, env=os.environ | TELEMETRY_OFF, capture_output=True, text=True
+        )
+    if done.returncode:
+        sys.exit(done.stderr[-2000:])
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def cpu(options: Options) -> None:
+    """CPU for each grade, from the upload to the last stored result."""
+    count = options.items or 10_000
+    with judge(logprobs=options.logprobs) as url:
+        for _ in range(options.runs):
+            with service(url, options.database) as gradewell:
+                gradewell.run(gradewell.items(200, seed=1))
+                items, before = gradewell.items(count), gradewell.cpu_seconds
+                graded = gradewell.run(items)["counts"]["graded"]
+                line = f"gradewell {1000 * (gradewell.cpu_seconds - before) / graded:.2f} ms"
+            for name, python in peers(options).items():
+                peer = run_peer(python, name, url, count if name == "plain" else count // 5)
+                line += f", {name} {1000 * peer['cpu'] / peer['graded']:.2f} ms"
+            print(line, flush=True)
+
+
+def throttled(options: Options) -> None:
+    """The share of a limited, flaky judge's capacity that is used, with default settings."""
+    count = options.items or 25 * options.limit
+
+    def report(name: str, url: str, graded: float, seconds: float) -> None:
+        seen = stats(url)
+        print(
+            f"{name}: {count - graded} lost, {seen['busy'] / options.limit / seconds:.1%} of "
+            f"capacity, {seen['throttled'] / seen['requests']:.1%} throttled, {seconds:.1f} s",
+            flush=True,
+        )
+
+    for seed in range(1, options.runs + 1):
+        model = {"latency": 1, "sigma": 0.6, "limit": options.limit, "errors": 0.05, "seed": seed}
+        with judge(**model) as url, service(url, options.database) as gradewell:
+            items, started = gradewell.items(count), time.monotonic()
+            graded = gradewell.run(items)["counts"]["graded"]
+            report("gradewell", url, graded, time.monotonic() - started)
+        for name, python in peers(options).items() if options.peers and seed == 1 else ():
+            with judge(**model) as url:
+                peer = run_peer(python, name, url, count)
+                report(name, url, peer["graded"], peer["seconds"])
+
+
+def other_limits(options: Options) -> None:
+    """A judge that limits its rate, and one that queues."""
+    for name, model, config, count, best in [
+        ("20 a second", {"latency": 1, "sigma": 0.6, "rate": 20}, {}, 800, 20),
+        (
+            "20 a second, configured",
+            {"latency": 1, "sigma": 0.6, "rate": 20},
+            {"requests_per_minute": 1200},
+            800,
+            20,
+        ),
+        ("2 at once, queueing", {"latency": 0.5, "queue": 2}, {"timeout_seconds": 6}, 200, 4),
+    ]:
+        with judge(**model) as url, service(url, options.database, **config) as gradewell:
+            items, started = gradewell.items(count), time.monotonic()
+            batch = gradewell.run(items)
+            rate, seen = count / (time.monotonic() - started), stats(url)
+        print(
+            f"{name}: {count - batch['counts']['graded']} lost, {rate / best:.1%} of capacity, "
+            f"{seen['throttled'] / seen['requests']:.1%} throttled, "
+            f"{seen['replies'] - count} paid twice",
+            flush=True,
+        )
+
+
+def single(options: Options) -> None:
+    """One grade over HTTP, against one direct call with the same prompt."""
+    with judge() as url, service(url, options.database) as gradewell:
+        direct = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
+        for run in range(options.runs):
+            lines = gradewell.items(options.items or 500, seed=run).read_text().splitlines()
+            bodies = [json.loads(line) | {"rubric": "helpfulness"} for line in lines]
+            prompt = gradewell.http.post("/v1/prompts/preview", json=bodies[0]).json()["messages"]
+            ours = median_ms(
+                lambda bodies=bodies: gradewell.http.post(
+                    "/v1/grades/absolute", json=bodies.pop()
+                ).raise_for_status(),
+                len(bodies),
+            )
+            theirs = median_ms(
+                lambda prompt=prompt: direct.chat.completions.create(
+                    model="scripted", messages=prompt
+                ),
+                500,
+            )
+            print(f"gradewell {ours:.2f} ms, direct {theirs:.2f} ms, {ours / theirs:.1f} times")
+
+
+def scale(options: Options) -> None:
+    """A small batch and then a large one, in one process."""
+    with judge() as url, service(url, options.database) as gradewell:
+        gradewell.run(gradewell.items(200, seed=1))
+        for seed, count in enumerate((10_000, options.items or 100_000), 2):
+            items, started = gradewell.items(count, options.size, seed), time.monotonic()
+            batch = gradewell.run(items)
+            each = 1000 * (time.monotonic() - started) / count
+
+            def get(path: str, times: int = 50, **query: object) -> float:
+                return median_ms(
+                    lambda: gradewell.http.get(path, params=query).raise_for_status(), times
+                )
+
+            path, middle = f"/v1/batches/{batch['id']}", f"{batch['id'][:24]}{count // 2:08x}"
+            status, page = get(path), get("/v1/grades", batch=batch["id"], cursor=middle, limit=100)
+            report, started = get(f"{path}/report", 1), time.monotonic()
+            with gradewell.http.stream("GET", f"{path}/results") as response:
+                lines = sum(block.count(b"\n") for block in response.iter_bytes())
+            print(
+                f"{batch['counts']['graded']:,} graded: {each:.2f} ms each, "
+                f"status {status:.1f} ms, page of 100 {page:.1f} ms, "
+                f"report {report / 1000:.1f} s, "
+                f"{lines:,} lines in {time.monotonic() - started:.1f} s, peak {gradewell.peak_megabytes:.0f} MB",
+                flush=True,
+            )
+
+
+def workers(options: Options) -> None:
+    """One worker and then four, each held to 16 calls of a second."""
+    seconds = {}
+    for count in (1, 4):
+        with (
+            judge(latency=1) as url,
+            service(url, options.database, count, max_concurrency=16) as gradewell,
+        ):
+            items, started = gradewell.items(options.items or 1280), time.monotonic()
+            graded = gradewell.run(items)["counts"]["graded"]
+            seconds[count] = time.monotonic() - started
+            print(f"{count} workers: {graded} graded in {seconds[count]:.1f} s", flush=True)
+    print(f"{seconds[1] / seconds[4]:.2f} times")
+
+
+def median_ms(action: Callable[[], object], times: int) -> float:
+    taken = []
+    for _ in range(times):
+        started = time.perf_counter()
+        action()
+        taken.append(time.perf_counter() - started)
+    return 1000 * statistics.median(taken)
+
+
+if __name__ == "__main__":
+    known = {one.__name__: one for one in (cpu, throttled, other_limits, single, scale, workers)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=known)
+    parser.add_argument("--database", default="", help="A PostgreSQL URL to fill; else SQLite.")
+    parser.add_argument("--peers", help="A folder with the environments ragas/ and prometheus/.")
+    parser.add_argument("--items", type=int)
+    parser.add_argument("--size", type=int, default=1500, help="Characters in an item.")
+    parser.add_argument("--limit", type=int, default=48)
+    parser.add_argument("--logprobs", type=int, default=0, help="1 makes the judge send them.")
+    parser.add_argument("--runs", type=int, default=3)
+    arguments = parser.parse_args()
+    known[arguments.benchmark](arguments)
