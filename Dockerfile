@@ -1,0 +1,20 @@
+FROM python:3.12-slim
+
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY app app
+COPY prompts prompts
+COPY rubrics rubrics
+COPY migrations migrations
+# EXTRAS=[local] adds the embedded judge.
+ARG EXTRAS=""
+RUN pip install --no-cache-dir -c constraints.txt ".${EXTRAS}" \
+    && useradd --create-home gradewell \
+    && install -d -o gradewell /data
+
+USER gradewell
+WORKDIR /data
+ENV GRADEWELL_HOME=/data HF_HOME=/data/hub PYTHONUNBUFFERED=1
+EXPOSE 8000
+ENTRYPOINT ["gradewell"]
+CMD ["serve", "--host", "0.0.0.0"]
