@@ -151,9 +151,9 @@ def scale(options: Options) -> None:
                 lines = sum(block.count(b"\n") for block in response.iter_bytes())
             print(
                 f"{batch['counts']['graded']:,} graded: {each:.2f} ms each, "
-                f"status {status:.1f} ms, page of 100 {page:.1f} ms, "
-                f"report {report / 1000:.1f} s, "
-                f"{lines:,} lines in {time.monotonic() - started:.1f} s, peak {gradewell.peak_megabytes:.0f} MB",
+                f"status {status:.1f} ms, page of 100 {page:.1f} ms, report {report / 1000:.1f} s, "
+                f"{lines:,} lines in {time.monotonic() - started:.1f} s, "
+                f"peak {gradewell.peak_megabytes:.0f} MB",
                 flush=True,
             )
 

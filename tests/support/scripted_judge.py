@@ -72,7 +72,7 @@ class Gate:
         self._then = then
 
     async def __call__(self, seen):
-        while not self.open:  # noqa: ASYNC110
+        while not self.open:
             await asyncio.sleep(0.01)
         return self._then(seen) if callable(self._then) else self._then
 
