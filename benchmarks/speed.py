@@ -111,22 +111,20 @@ def single(options: Options) -> None:
     """One grade over HTTP, against one direct call with the same prompt."""
     with judge() as url, service(url, options.database) as gradewell:
         direct = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
-        for run in range(options.runs):
-            lines = gradewell.items(options.items or 500, seed=run).read_text().splitlines()
-            bodies = [json.loads(line) | {"rubric": "helpfulness"} for line in lines]
-            prompt = gradewell.http.post("/v1/prompts/preview", json=bodies[0]).json()["messages"]
-            ours = median_ms(
-                lambda bodies=bodies: gradewell.http.post(
-                    "/v1/grades/absolute", json=bodies.pop()
-                ).raise_for_status(),
-                len(bodies),
-            )
-            theirs = median_ms(
-                lambda prompt=prompt: direct.chat.completions.create(
-                    model="scripted", messages=prompt
-                ),
-                500,
-            )
+        lines = gradewell.items(1000 * options.runs).read_text().splitlines()
+        bodies = [json.loads(line) | {"rubric": "helpfulness"} for line in lines]
+        prompt = gradewell.http.post("/v1/prompts/preview", json=bodies[0]).json()["messages"]
+
+        def grade() -> None:
+            gradewell.http.post("/v1/grades/absolute", json=bodies.pop()).raise_for_status()
+
+        def call() -> None:
+            direct.chat.completions.create(model="scripted", messages=prompt)
+
+        for _ in range(options.runs):
+            # In turns of 100, so that a drift in the machine's speed falls on both.
+            turns = [(median_ms(grade, 100), median_ms(call, 100)) for _ in range(10)]
+            ours, theirs = map(statistics.median, zip(*turns, strict=True))
             print(f"gradewell {ours:.2f} ms, direct {theirs:.2f} ms, {ours / theirs:.1f} times")
 
 

@@ -183,7 +183,9 @@ def _start_judges(backend: Backend) -> None:
     for name, judge in backend.judges.items():
         log.info("Judge %s: %s", name, judge.settings)
         judge.connector.start()
-    gc.freeze()  # The collector need not walk the libraries again and again.
+    # The collector need not walk the libraries again and again, nor every call in flight.
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
 
 
 async def _announce(running: Running, door: Door) -> None:

@@ -18,6 +18,7 @@ def create_app(backend: Backend, door: Door) -> FastAPI:
         version=__version__,
         summary="Grades responses with a judge model, and keeps every call.",
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         responses={"default": {"model": problems.Problem, "description": "A problem."}},

@@ -1,6 +1,6 @@
 """Record ids, which sort by time so that they serve as cursors."""
 
-import secrets
+import random
 import threading
 import time
 from datetime import UTC, datetime
@@ -9,13 +9,15 @@ ID_PATTERN = "^[0-9a-f]{32}$"
 
 _lock = threading.Lock()
 _last = 0
+# Ids are no secrets, and the system's source would give up the GIL for each one.
+_random = random.Random()
 
 
 def new_id() -> str:
     global _last
     with _lock:
         _last = stamp = max(_last + 1, time.time_ns() // 1000)
-    return f"{stamp:014x}{secrets.randbits(72):018x}"
+    return f"{stamp:014x}{_random.getrandbits(72):018x}"
 
 
 def item_id(batch_id: str, position: int) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from gradewell.core.outcomes import Answer, Draw, Failure, Method, Notice
@@ -21,6 +22,9 @@ _ROOMY_TOKENS = 4096
 _SMALL_FEEDBACK_TOKENS = 256
 _MARKER = "[RESULT]"
 _MARKER_END = 2
+
+# A reply is read for its verdict, and straight afterwards for its feedback.
+_reading = lru_cache(1)(read_reply)
 
 
 async def ask(exchange: Exchange, warnings: list[Notice]) -> Draw:
@@ -175,7 +179,7 @@ async def _read(
     def read(reply: Reply) -> Found:
         if reply.finish_reason == "length":  # A "1" at the cut may have been going to be "10".
             return None, None
-        reading = read_reply(reply.text, choices, reply_format)
+        reading = _reading(reply.text, choices, reply_format)
         if purpose == "grade" and _may_be_an_echo(reply.text, reading, exchange.question.prompt):
             return None, None
         if reading.verdict is None or not reply.tokens:
@@ -230,7 +234,7 @@ def _answer(
 def _feedback(call: CallRecord, question: Question, reply_format: ReplyFormat | None) -> str | None:
     if not question.feedback:
         return None
-    return read_reply(call.reply or "", question.prompt.choices, reply_format).feedback or None
+    return _reading(call.reply or "", question.prompt.choices, reply_format).feedback or None
 
 
 def _verdict_room(choices: Choices, spare: int = _VERDICT_TOKENS) -> int:

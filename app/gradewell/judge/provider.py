@@ -56,15 +56,15 @@ class Provider:
                 base_url=base_url, api_version=api_version, **shared
             )
         self._azure = api_version is not None
+        # The SDK would join a relative path to the base again for every call.
+        self._path = "/chat/completions" if self._azure else f"{url.rstrip('/')}/chat/completions"
 
     async def send(self, body: dict[str, Any]) -> Reply:
         # The SDK's typed `create` costs up to three times the CPU, and validates nothing.
         # Its Azure client takes the deployment from `body`, so it cannot be handed bytes.
         payload: dict[str, Any] = {"body": body} if self._azure else {"content": to_json(body)}
         try:
-            response = await self._client.post(
-                "/chat/completions", cast_to=httpx2.Response, **payload
-            )
+            response = await self._client.post(self._path, cast_to=httpx2.Response, **payload)
         except openai.APIStatusError as error:
             raise self._failure(error.response) from None
         except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:

@@ -67,9 +67,9 @@ class Options(Input):
 
     webhook: ShortText | None = Field(None, description="A name from the configuration.")
 
-    def options(self) -> "Options":
+    def options(self) -> dict[str, Any]:
         """The options alone, without any item that came beside them."""
-        return Options.model_construct(**{name: getattr(self, name) for name in _OPTIONS})
+        return self.model_dump(include=_OPTIONS, exclude_none=True)
 
 
-_OPTIONS = tuple(Options.model_fields)
+_OPTIONS = set(Options.model_fields)

@@ -44,14 +44,14 @@ async def revoke_key(database: Database, caller: Caller, key_id: str) -> None:
 
 
 async def key_holder(database: Database, secret: str) -> Caller:
-    caller = await database.read(keys.holder, _hashed(secret))
+    caller = await database.look_up(keys.holder, _hashed(secret))
     if caller is None:
         raise Unauthorized("This key is unknown or revoked.")
     return caller
 
 
 async def any_key_made(database: Database) -> bool:
-    return await database.read(keys.any_made)
+    return await database.look_up(keys.any_made)
 
 
 def _hashed(secret: str) -> str:

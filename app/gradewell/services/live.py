@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from pydantic_core import to_json
@@ -40,8 +41,7 @@ _SAVE_WAITS = (0.25, 0.5, 1, 2, 4, 4)
 
 # Large items and callers' own templates may take a second to plan. They queue apart, so that
 # they hold up nobody else.
-_quick = ThreadPoolExecutor(2, "gradewell-plan")
-_slow = ThreadPoolExecutor(2, "gradewell-plan-slowly")
+_slow = ThreadPoolExecutor(4, "gradewell-plan")
 
 
 async def grade(
@@ -74,7 +74,7 @@ async def grade_bulk(
         rubrics = request.rubric if isinstance(request.rubric, list) else None
         source = json_source(request.items, request.mode)
         shared = request.rubric if rubrics is None else None
-        planner = Planner(backend, caller.project, source.mode, request.options(), shared)
+        planner = Planner(backend, caller.project, source.mode, request, shared)
         plans, size, questions = [], 0, 0
         for checked in check(source, planner, rubrics, Findings()):
             checked.plan.warnings.extend(checked.own_warnings)
@@ -89,7 +89,7 @@ async def grade_bulk(
         return planner, plans
 
     async def run(ids: list[str]) -> Page[Grade]:
-        planner, plans = await _in(_slow, plan_all)
+        planner, plans = await _slowly(plan_all)
         return Page(data=await _grade_all(backend, caller, planner, plans, ids, lane=ids[0]))
 
     async def replay(ids: list[str]) -> Page[Grade] | None:
@@ -97,7 +97,7 @@ async def grade_bulk(
         whole = ids and len(records) == len(ids)
         return Page(data=[record.public() for record in records]) if whole else None
 
-    body = ["bulk", dict(request) | request.options().model_dump()] if key else None
+    body = ["bulk", dict(request) | request.options()] if key else None
     return await once(
         backend.database,
         caller.project,
@@ -122,19 +122,20 @@ async def preview(backend: Backend, caller: Caller, request: GradeRequest) -> Pr
 
 async def _plan(backend: Backend, caller: Caller, request: GradeRequest) -> tuple[Planner, Plan]:
     item = request.values()
-
-    def make() -> tuple[Planner, Plan]:
-        planner = Planner(backend, caller.project, request.mode, request.options())
-        return planner, planner.plan(item)
-
-    quick = request.template is None and len(to_json(item)) < _SMALL_BYTES
-    planner, plan = await _in(_quick if quick else _slow, make)
+    rubric = item.pop("rubric", None)
+    make = partial(Planner, backend, caller.project, request.mode, request, rubric)
+    at_hand = backend.database.is_sqlite and isinstance(rubric, str) and len(rubric) < _SMALL_BYTES
+    planner = make() if at_hand else await asyncio.to_thread(make)
+    if planner.is_quick and len(to_json(item)) < _SMALL_BYTES:
+        plan = planner.plan(item)
+    else:
+        plan = await _slowly(partial(planner.plan, item))
     plan.warnings.extend(request.warnings)
     return planner, plan
 
 
-async def _in(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(threads, work)
+async def _slowly(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_slow, work)
 
 
 async def _grade_all(
@@ -178,14 +179,17 @@ async def _result(
     questions = grading.questions_of(plan, caller.project, connection)
     if plan.options.cache:
         keys = [question.key for question in questions]
-        ledger.stored = await backend.database.read(calls.reusable, keys)
+        read = backend.database.look_up if len(keys) <= 2 else backend.database.read
+        ledger.stored = await read(calls.reusable, keys)
     return await grading.answer(plan, questions, ledger, patience)
 
 
 async def _save(backend: Backend, record: GradeRecord, ledger: Ledger) -> None:
+    row = grades.prepare(record)
+
     def add(connection: Connection, again: bool) -> None:
         if not (again and grades.statuses(connection, [record.id])):
-            grades.add(connection, [grades.prepare(record)])
+            grades.add(connection, [row])
             calls.add(connection, ledger.calls)
             announce_grade(connection, record)
 

@@ -1,7 +1,10 @@
 """Fixes a request's rubric and template to exact versions, so that later edits cannot move them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from gradewell.core.errors import Invalid, InvalidTemplate
 from gradewell.core.names import NAME_RULE, Reference, parse_reference
@@ -40,6 +43,9 @@ class PinnedRubric(_Pinned):
 
 @dataclass(frozen=True, slots=True)
 class PinnedTemplate(_Pinned):
+    trusted: bool = False
+    """It is ours or the operator's, so it can be expected to render quickly."""
+
     @property
     def inline(self) -> Any:
         return {key: value for key, value in self.definition.items() if key != "mode"}
@@ -55,8 +61,7 @@ def pin_rubric(
     shelf = Shelf(project, "rubric")
     if isinstance(form, str) and (reference := parse_reference(form, at)):
         stored = usable(connection, shelf, reference, at, in_use=in_use)
-        definition = stored.content.definition
-        return PinnedRubric(_pin(definition, stored), definition, read_rubric(definition, at))
+        return _stored_rubric(stored.name, stored.version, to_json(stored.content.definition))
 
     def look_up(part: Reference, field: str) -> Definition:
         found: Definition = usable(connection, shelf, part, field).content.definition
@@ -91,7 +96,7 @@ def pin_template(
             f"The template {stored.name} is for {definition['mode']} grades, not {mode} ones.",
             field="template",
         )
-    return PinnedTemplate(_pin(definition, stored), definition)
+    return PinnedTemplate(_pin(definition, stored), definition, stored.content.origin != "user")
 
 
 def template_definition(form: InlineTemplate, mode: Mode) -> dict[str, Any]:
@@ -134,6 +139,13 @@ def missing(connection: Connection, shelf: Shelf, reference: Reference) -> str:
         )
     hint = suggestion(reference.name, library.names(connection, shelf))
     return f"No {shelf.kind} is named '{excerpt(reference.name)}'.{hint}"
+
+
+@lru_cache(256)
+def _stored_rubric(name: str, version: int, encoded: bytes) -> PinnedRubric:
+    definition = from_json(encoded)
+    pin = Pin(name=name, version=version, hash=digest(definition))
+    return PinnedRubric(pin, definition, read_rubric(definition))
 
 
 def _pin(definition: Any, stored: Stored | None = None) -> Pin:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -40,6 +41,8 @@ class Database:
         writers = 1 if self.is_sqlite else _POSTGRESQL_WRITERS
         self._reader = _engine(self.url, _READERS + _LONG_READERS, writes=False)
         self._writer = _engine(self.url, writers, writes=True)
+        self._home_thread = threading.get_ident()
+        self._at_hand: Connection | None = None
         self._reading = ThreadPoolExecutor(_READERS, "gradewell-read")
         self._reading_long = ThreadPoolExecutor(_LONG_READERS, "gradewell-read-long")
         self._writing = ThreadPoolExecutor(writers, "gradewell-write")
@@ -55,6 +58,14 @@ class Database:
         run = partial(self.read_here, query, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._reading, run)
 
+    async def look_up(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For a row or two by index. SQLite finds them sooner than a thread would wake."""
+        if self.is_sqlite:
+            return self.read_here(query, *args, **kwargs)
+        return await self.read(query, *args, **kwargs)
+
     async def read_long(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -65,7 +76,11 @@ class Database:
     def read_here(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """For code that is already off the event loop."""
+        """For code that is already off the event loop, or a row or two from SQLite."""
+        if self.is_sqlite and threading.get_ident() == self._home_thread:
+            with _outages():
+                self._at_hand = self._at_hand or self._reader.connect()
+                return query(self._at_hand, *args, **kwargs)
         with _outages(), self._reader.connect() as connection:
             return query(connection, *args, **kwargs)
 
@@ -84,6 +99,8 @@ class Database:
         self._reading.shutdown()
         self._reading_long.shutdown()
         self._writing.shutdown()
+        if self._at_hand:
+            self._at_hand.close()
         self._reader.dispose()
         self._writer.dispose()
 
@@ -135,10 +152,11 @@ def _parsed(url: str) -> sa.URL:
 
 def _engine(url: sa.URL, size: int, *, writes: bool) -> sa.Engine:
     # Hidden parameters keep graded text out of error messages, and so out of the log.
-    shared: dict[str, Any] = {"pool_size": size, "max_overflow": 0, "hide_parameters": True}
+    shared: dict[str, Any] = {"pool_size": size, "hide_parameters": True}
     if url.get_backend_name() != "sqlite":
         engine = sa.create_engine(
             url,
+            max_overflow=0,
             pool_pre_ping=True,
             isolation_level="READ COMMITTED" if writes else "AUTOCOMMIT",
             connect_args={"connect_timeout": 5, "client_encoding": "utf8"},
@@ -148,7 +166,14 @@ def _engine(url: sa.URL, size: int, *, writes: bool) -> sa.Engine:
             sa.event.listen(engine, "connect", _set_up_postgresql)
         return engine
     engine = sa.create_engine(
-        url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}, **shared
+        url,
+        max_overflow=-1,
+        connect_args={
+            "timeout": _BUSY_SECONDS,
+            "isolation_level": None,
+            "check_same_thread": False,
+        },
+        **shared,
     )
     sa.event.listen(engine, "connect", _set_up_sqlite)
     if writes:

@@ -71,6 +71,7 @@ def check(
 ) -> Iterator[Checked]:
     """Yields items until the first fault, and raises for all the faults at the end."""
     model: type[Item] = AbsoluteItem if source.mode == "absolute" else RelativeItem
+    planner.template.compiled()  # A fault here is the request's, and not every row's.
     count = 0
     for count, row in enumerate(source.rows, 1):
         if count > limits.BATCH_ITEMS:

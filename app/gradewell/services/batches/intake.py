@@ -88,7 +88,7 @@ async def take_in(
     def read(spool: IO[bytes]) -> BatchRecord:
         source, findings = open_source(), Findings()
         shared = options.rubric if rubrics is None else None
-        planner = Planner(backend, caller.project, source.mode, options.options(), shared)
+        planner = Planner(backend, caller.project, source.mode, options, shared)
         batch = new_batch(batch_id, caller, planner, name=options.name, max_cost_usd=cap)
         items = check(source, planner, rubrics, findings)
         if options.dry_run:
