@@ -81,7 +81,9 @@ async def working(backend: Backend, alive_file: Path | None = None) -> AsyncIter
         await _launch(url, presence.id)
         loops = [
             _repeat(presence.beat, presence.interval),
-            _repeat(lambda: _recover(backend, presence), min(_CHORE_SECONDS, presence.interval)),
+            _repeat(
+                lambda: _recover(backend, presence, feeder), min(_CHORE_SECONDS, presence.interval)
+            ),
             _repeat(lambda: control.tend(backend), _CHORE_SECONDS),
             _repeat(feeder.feed, _CHORE_SECONDS),
         ]
@@ -139,7 +141,7 @@ async def _let_jobs_end(executor_id: str) -> None:
                 await asyncio.sleep(0.02)
 
 
-async def _recover(backend: Backend, presence: Presence) -> None:
+async def _recover(backend: Backend, presence: Presence, feeder: Feeder) -> None:
     """Requeues the jobs of dead workers, frees the chunks of lost jobs, and prunes the history."""
     database = backend.database
     open_chunks = await database.read(chunks.all_ids)
@@ -149,6 +151,7 @@ async def _recover(backend: Backend, presence: Presence) -> None:
         log.warning("Taking over from %d workers that stopped answering.", len(dead))
         await DBOS.recover_workflows_async(dead)
         DBOS.wake_queue(_QUEUE)
+    feeder.workers = presence.workers
     for chunk_id in set(open_chunks) - {job.workflow_id for job in jobs}:
         await database.write(recording.abandon, chunk_id)
     ended = await DBOS.list_workflows_async(

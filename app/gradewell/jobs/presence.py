@@ -24,6 +24,7 @@ class Presence:
         self.interval = self._timeout / 6
         self._beat_at = time.monotonic()
         self._trusting_until = 0.0
+        self.workers = 1
         self._lock = self._lock_of(self.id)
         if self._lock:
             self._lock.acquire()
@@ -48,6 +49,7 @@ class Presence:
             if worker != self.id
             and (self._has_exited(worker) or (judging and seconds > self._timeout))
         ]
+        self.workers = len(silences) - len(gone)
         if gone:
             await self._database.write(workers.remove, gone)
         return sorted(holders - (silences.keys() - set(gone)) - {self.id})

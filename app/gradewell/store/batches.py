@@ -101,6 +101,8 @@ class Offer(NamedTuple):
     background: bool
     questions_each: float
     tokens_each: float
+    total: int
+    next_position: int
 
 
 def add(connection: Connection, batch: BatchRecord) -> None:

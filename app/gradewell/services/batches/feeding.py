@@ -52,6 +52,7 @@ class Feeder:
         self._held: dict[str, _Held] = {}
         self._lanes = defaultdict[tuple[str, str], float](float)
         self._wanted: dict[tuple[str, str], float] = {}
+        self.workers = 1
         self.running: set[asyncio.Task[object]] = set()
 
     async def feed(self) -> None:
@@ -132,6 +133,11 @@ class Feeder:
         step = min(_MOST_ITEMS, max(limit / 4, limit * _CHUNK_SECONDS / max(latency, 1e-3)))
         fits = _MOST_TOKENS_HELD * offer.questions_each / max(offer.tokens_each, 1)
         wanted = min(limit + step / 2, fits)
+        left = (offer.total - offer.next_position) * offer.questions_each
+        if self.workers > 1 and left < 2 * self.workers * limit and latency > _POLL_SECONDS:
+            # Near the end, an item that waits here could be running elsewhere.
+            wanted = min(int(limit), fits)
+            step = max(1, wanted - self._lanes[judge.name, lane])
         self._wanted[judge.name, lane] = share = max(wanted / lanes, 1)
         everything = sum(load for (name, _), load in self._lanes.items() if name == judge.name)
         if self._lanes[judge.name, lane] >= share or everything >= 3 * wanted + 32:
