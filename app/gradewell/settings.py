@@ -3,17 +3,17 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import SplitResult, quote, urlsplit
+from typing import Any
+from urllib.parse import quote
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from gradewell.core import limits
 from gradewell.core.errors import ConfigError, Invalid
 from gradewell.core.yaml_text import parse_yaml
-from gradewell.schemas.base import Input, Name, suggestion, validated
+from gradewell.schemas.base import Input, suggestion, validated
+from gradewell.schemas.config import ConfigFile, JudgeConfig, WebhookConfig
 from gradewell.schemas.judges import Price
 from gradewell.schemas.options import Params
 
@@ -23,73 +23,6 @@ OPENAI_MODEL = "gpt-6-luna"
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel holds prompts/, rubrics/ and migrations/ inside the package; a checkout, at its top.
 SHIPPED = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parents[1]
-
-
-def _address(url: str, example: str) -> SplitResult:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
-        raise ValueError(f"write a full address with no spaces, such as {example}")
-    return parts
-
-
-class JudgeConfig(Input):
-    model: str | None = Field(None, min_length=1)
-    url: str | None = None
-    key_env: str | None = Field(None, min_length=1)
-    api_version: str | None = None
-    embedded: bool = False
-    context_tokens: int | None = Field(None, ge=256)
-    price: Price | None = None
-    params: Params = Field(default_factory=Params)
-    extra_body: dict[str, Any] = Field(default_factory=dict)
-    timeout_seconds: float | None = Field(None, gt=0, le=limits.TIMEOUT_SECONDS)
-    max_attempts: int = Field(4, ge=1, le=20)
-    max_concurrency: int | None = Field(None, ge=1, le=1000)
-    requests_per_minute: int | None = Field(None, ge=1)
-    tokens_per_minute: int | None = Field(None, ge=1)
-    max_wait_seconds: float | None = Field(None, gt=0)
-    logprobs: bool = True
-    prefill: bool | None = None
-
-    @field_validator("url")
-    @classmethod
-    def _is_base_url(cls, url: str) -> str:
-        parts = _address(url.strip(), "http://localhost:11434/v1")
-        if parts.query or parts.username:
-            raise ValueError("leave out the query and any password; use api_version and key_env")
-        return url.strip().rstrip("/").removesuffix("/chat/completions")
-
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        if self.embedded and (self.url or self.key_env or self.api_version):
-            raise ValueError("an embedded judge takes no url, key_env or api_version")
-        if not self.embedded and not self.model:
-            raise ValueError("add model, the name that the provider knows it by")
-        if self.api_version and not self.url:
-            raise ValueError("api_version is for Azure; add url, the resource's endpoint")
-        if reserved := self.extra_body.keys() & {"model", "messages", "stream", "n"}:
-            raise ValueError(f"remove {min(reserved)} from extra_body; Gradewell sets it")
-        return self
-
-
-class _WebhookConfig(Input):
-    url: str
-    secret_env: str = Field(min_length=1)
-
-    @field_validator("url")
-    @classmethod
-    def _is_url(cls, url: str) -> str:
-        _address(url, "https://example.com/hook")
-        return url
-
-
-class _File(Input):
-    webhooks: dict[Name, _WebhookConfig] = Field(default_factory=dict)
-    annotator_max_cost_usd: float = Field(5, ge=0)
-    annotator_max_calls: int = Field(2000, ge=0)
-    judges: dict[Name, JudgeConfig] = Field(default_factory=dict)
-    rubric_folders: list[str] = Field(default_factory=list)
-    template_folders: list[str] = Field(default_factory=list)
 
 
 class _Environment(BaseSettings):
@@ -156,7 +89,7 @@ def load_settings(only_judge: str | None = None) -> Settings:
     path = (environment.config or Path("gradewell.yaml")).expanduser()
     if environment.config and not path.exists():
         raise ConfigError(f"GRADEWELL_CONFIG names {path}, which does not exist. Correct it.")
-    file = _read_file(path) if path.exists() else _File()
+    file = _read_file(path) if path.exists() else ConfigFile()
 
     configs = dict(file.judges)
     default = _default_from_environment(environment)
@@ -213,9 +146,9 @@ def read_yaml(path: Path, *, as_text: bool = False) -> Any:
         raise ConfigError(f"{path}: {error.message}") from None
 
 
-def _read_file(path: Path) -> _File:
+def _read_file(path: Path) -> ConfigFile:
     try:
-        return validated(_File, read_yaml(path) or {})
+        return validated(ConfigFile, read_yaml(path) or {})
     except Invalid as error:
         raise ConfigError(f"{path}: {error.message}{_known_keys(error)}") from None
 
@@ -227,8 +160,8 @@ def _known_keys(error: Invalid) -> str:
     if key in ("key", "api_key"):
         return " Put the key in an environment variable, and name that in key_env."
     inner: dict[str, type[Input]] = {"params": Params, "price": Price}
-    inner |= {"judges": JudgeConfig, "webhooks": _WebhookConfig}
-    model = inner[parents[::2][-1]] if parents else _File
+    inner |= {"judges": JudgeConfig, "webhooks": WebhookConfig}
+    model = inner[parents[::2][-1]] if parents else ConfigFile
     return suggestion(key, model.model_fields) or f" Use: {', '.join(model.model_fields)}."
 
 

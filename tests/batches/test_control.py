@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from gradewell.judge import patience
-from gradewell.services.batches import states
+from gradewell.services.batches import feeding, states
 from tests.support.api import Api, batch_body, eventually, number, ok, refused
 from tests.support.scripted_judge import HANG, Gate, error, reply
 
@@ -125,6 +125,17 @@ def test_a_batch_goes_on_by_itself_after_an_outage(start, judge, monkeypatch):
     judge.says("[RESULT] 4")
 
     eventually(lambda: api.stopped(batch)["counts"]["graded"] == 3)
+
+
+def test_a_batch_does_not_change_its_model_unasked(serving, judge, monkeypatch):
+    monkeypatch.setattr(feeding, "_UNCLAIMED_FOR", timedelta(0))
+    with serving() as api:
+        batch = api.submit(2)
+    with serving(work=True, model="another") as api:
+        assert (api.stopped(batch)["status_code"], judge.seen) == ("judge_changed", [])
+        batch = api.stopped(batch, "resume")
+
+    assert (batch["counts"]["graded"], batch["judge"]["model"]) == (2, "another")
 
 
 def test_no_row_is_lost_to_a_judge_that_throttles_and_fails(start, judge, monkeypatch):

@@ -40,6 +40,8 @@ class Judge:
         embedded = config.embedded
         self.name = name
         self.settings = settings
+        self.signature = f"{'embedded' if embedded else 'remote'} {config.model}"
+        """Differs between processes that mean different models by this name."""
         self.connector = Connector(settings, models)
         self.prefill = embedded if config.prefill is None else config.prefill
         self.params = ({"temperature": 0.0} if embedded else {}) | config.params.given()

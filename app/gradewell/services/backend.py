@@ -37,6 +37,10 @@ class Backend:
             )
         return self.judges[name]
 
+    def judge_like(self, name: str, signature: str) -> Judge | None:
+        judge = self.judges.get(name)
+        return judge if judge and judge.signature == signature else None
+
     def check_webhook(self, name: str | None) -> None:
         if name is not None and name not in self.settings.webhooks:
             known = ", ".join(self.settings.webhooks) or "none"

@@ -30,8 +30,11 @@ class BatchRecord:
     project: str
     mode: Mode
     judge: str
+    judge_signature: str
+    """Only a process whose judge of that name has this signature works on the batch."""
+    model: str | None
     setup: dict[str, Any]
-    """Fixed at the start: `options` and `rubric` as pinned, their pins, `model`, `fields`."""
+    """Fixed at the start: `options` and `rubric` as pinned, their pins, `fields`."""
     name: str | None = None
     status: str = "loading"
     status_code: str | None = None
@@ -81,7 +84,7 @@ class BatchRecord:
             seconds_left=self.pending / rate if rate else None,
             rubric=self.setup["rubric_pin"],
             template=self.setup["template_pin"],
-            judge=JudgeUsed(name=self.judge, model=self.setup["model"]),
+            judge=JudgeUsed(name=self.judge, model=self.model),
             options=self.setup["options"],
             from_batch=self.setup["from_batch"],
             warnings=[Notice(**warning) for warning in self.warnings],
@@ -98,11 +101,13 @@ class Offer(NamedTuple):
 
     id: str
     judge: str
+    judge_signature: str
     background: bool
     questions_each: float
     tokens_each: float
     total: int
     next_position: int
+    touched_at: datetime
 
 
 def add(connection: Connection, batch: BatchRecord) -> None:
@@ -155,7 +160,8 @@ def background_count(connection: Connection, project: str) -> int:
 
 
 _turn = sa.func.row_number().over(
-    partition_by=(_column.judge, _column.background), order_by=_column.touched_at
+    partition_by=(_column.judge, _column.judge_signature, _column.background),
+    order_by=_column.touched_at,
 )
 _open = (
     sa.select(*(_column[name] for name in Offer._fields), _turn.label("turn"))

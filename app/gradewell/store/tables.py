@@ -165,6 +165,8 @@ batches = Table(
     Column("project", Text, nullable=False),
     Column("mode", Text, nullable=False),
     Column("judge", Text, nullable=False),
+    Column("judge_signature", Text, nullable=False),
+    Column("model", Text),
     Column("name", Text),
     Column("status", Text, nullable=False, index=True),
     Column("status_code", Text),

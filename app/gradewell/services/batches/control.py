@@ -74,7 +74,7 @@ async def resume(backend: Backend, caller: Caller, batch_id: str) -> Batch:
         _must_be(batch, "resumed", *ACTIVE, "paused", "failed")
         if batch.status not in ACTIVE:
             batch.down_since = None
-            states.start(batch)
+            states.restart(batch, backend.judges.get(batch.judge))
 
     return await _change(backend, caller, batch_id, change)
 
@@ -117,7 +117,7 @@ async def retry(backend: Backend, caller: Caller, batch_id: str) -> Batch:
         batch.done_at_start -= len(records)
         chunks.rewind(batch, position_of(records[0].id))
         if batch.status == "completed":
-            states.start(batch)
+            states.restart(batch, backend.judges.get(batch.judge))
         after = records[-1].id
 
     while True:
@@ -173,7 +173,8 @@ async def tend(backend: Backend) -> None:
     def wake(connection: Connection, batch_id: str) -> None:
         batch = batches.find(connection, batch_id, lock=True)
         if batch and batch.status == "paused" and batch.resumes_at:
-            states.start(batch)
+            # A background grade has no earlier verdicts to stay in step with.
+            states.restart(batch, backend.judges.get(batch.judge) if batch.background else None)
             batches.save(connection, batch)
 
     database = backend.database

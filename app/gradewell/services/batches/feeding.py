@@ -11,8 +11,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 
-from gradewell.core.errors import Invalid, Unavailable
+from gradewell.core.errors import Unavailable
+from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
 from gradewell.judge.judge import Judge
 from gradewell.schemas.batches import ACTIVE
@@ -34,6 +36,7 @@ _MOST_ITEMS = 200
 _MOST_TOKENS_HELD = 16_000_000
 # A job that has not started here by then was taken by another worker.
 _START_SECONDS = 1.0
+_UNCLAIMED_FOR = timedelta(seconds=15)
 
 
 @dataclass(slots=True)
@@ -109,12 +112,10 @@ class Feeder:
         )
         claimed = False
         for offer in offers:
-            try:
-                judge = self._backend.judge(offer.judge)
-            except Invalid as error:
-                await database.write(
-                    _interrupt, offer, Failure(code=error.code, message=error.message)
-                )
+            judge = self._backend.judge_like(offer.judge, offer.judge_signature)
+            if judge is None:
+                if now() - offer.touched_at > _UNCLAIMED_FOR:
+                    await database.write(_pause_if_stranded, offer)
                 continue
             lane = lane_of(offer.id, offer.background)
             size = self._room(judge, offer, lane, sharing[offer.judge])
@@ -155,7 +156,16 @@ class Feeder:
         return chunk
 
 
-def _interrupt(connection: Connection, offer: Offer, why: Failure) -> None:
-    if batch := batches.find(connection, offer.id, lock=True):
+def _pause_if_stranded(connection: Connection, offer: Offer) -> None:
+    """Going on with another model would mix two judges' verdicts, so a person must choose."""
+    batch = batches.find(connection, offer.id, lock=True)
+    if batch is None or batch.touched_at != offer.touched_at:
+        return
+    if not batches.is_draining(connection, batch.id):
+        message = (
+            f"No worker has the judge {batch.judge} with the model that this batch began with. "
+            "Configure that again, or resume to go on with the model that it has now."
+        )
+        why = Failure(code="judge_changed", message=message)
         recording.interrupt(connection, batch, recording.Trouble(why))
-        batches.save(connection, batch)
+    batches.save(connection, batch)

@@ -62,13 +62,20 @@ def new_batch(batch_id: str, caller: Caller, planner: Planner, **more: Any) -> B
         "rubric": rubric and rubric.form,
         "rubric_pin": rubric and rubric.pin.model_dump(),
         "template_pin": planner.template.pin.model_dump(),
-        "model": planner.judge.model,
         "from_batch": None,
         "fields": [],
     }
-    judge, webhook = planner.judge.name, planner.options.webhook
+    judge, webhook = planner.judge, planner.options.webhook
     return BatchRecord(
-        batch_id, caller.project, planner.mode, judge, setup, webhook=webhook, **more
+        batch_id,
+        caller.project,
+        planner.mode,
+        judge.name,
+        judge.signature,
+        judge.model,
+        setup,
+        webhook=webhook,
+        **more,
     )
 
 

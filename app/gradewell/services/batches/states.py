@@ -7,6 +7,7 @@ from gradewell.core.errors import NotFound
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
+from gradewell.judge.judge import Judge
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.store import batches, deliveries
 from gradewell.store.batches import BatchRecord
@@ -30,6 +31,16 @@ def start(batch: BatchRecord) -> None:
     batch.status = "queued"
     batch.status_code = batch.status_reason = None
     batch.started_at = batch.finished_at = batch.resumes_at = None
+
+
+def restart(batch: BatchRecord, judge: Judge | None) -> None:
+    """Starts it with the judge as it is configured now, since that is how a judge gets fixed."""
+    if judge and judge.signature != batch.judge_signature:
+        if batch.graded:
+            message = f"{batch.graded:,} items were graded before the judge's model was changed."
+            batch.warnings.append({"code": "judge_changed", "message": message})
+        batch.judge_signature, batch.model = judge.signature, judge.model
+    start(batch)
 
 
 def stop(

@@ -62,10 +62,11 @@ async def work_on(backend: Backend, chunk_id: str, on_load: OnLoad) -> None:
 async def _grade_all(
     backend: Backend, batch: BatchRecord, chunk: Chunk, shift: Shift, on_load: OnLoad
 ) -> None:
-    if shift.stopped:
+    judge = backend.judge_like(batch.judge, batch.judge_signature)
+    if shift.stopped or judge is None:
         return
     try:
-        connection = await backend.judge(batch.judge).connect(shift)
+        connection = await judge.connect(shift)
         shift.pricing = connection.pricing
         jobs = await asyncio.to_thread(_load, backend, batch, chunk, connection, shift)
     except Unavailable:

@@ -1,0 +1,77 @@
+"""Gets a reply to a question, and reads its verdict and feedback."""
+
+from functools import lru_cache
+
+from gradewell.core.outcomes import Answer, Failure, Method
+from gradewell.core.verdicts import Choices, ReplyFormat
+from gradewell.judge import probabilities
+from gradewell.judge.dialect import Request
+from gradewell.judge.exchange import Exchange, Found, Question
+from gradewell.judge.prompts import Prompt
+from gradewell.judge.provider import Reply
+from gradewell.judge.reading import Reading, read_reply
+from gradewell.schemas.calls import CallRecord, Purpose
+
+_VERDICT_TOKENS = 24
+_MARKER_END = 2
+# A reply is read for its verdict, and straight afterwards for its feedback.
+_reading = lru_cache(1)(read_reply)
+
+
+async def read_call(
+    exchange: Exchange, purpose: Purpose, request: Request, reply_format: ReplyFormat | None
+) -> CallRecord:
+    choices = exchange.question.prompt.choices
+
+    def read(reply: Reply) -> Found:
+        if reply.finish_reason == "length":  # A "1" at the cut may have been going to be "10".
+            return None, None
+        reading = _reading(reply.text, choices, reply_format)
+        if purpose == "grade" and _may_be_an_echo(reply.text, reading, exchange.question.prompt):
+            return None, None
+        if reading.verdict is None or not reply.tokens:
+            return reading.verdict, None
+        return reading.verdict, probabilities.at_verdict(reply.tokens, reply.text, reading, choices)
+
+    return await exchange.reply(purpose, request, read)
+
+
+def _may_be_an_echo(reply: str, reading: Reading, prompt: Prompt) -> bool:
+    """Whether the graded text holds this very marker, so that the judge may only be citing it."""
+    if not prompt.suspect or reading.span is None:
+        return False
+    start, end = reading.span
+    return start >= _MARKER_END and reply[start - _MARKER_END : end] in prompt.suspect
+
+
+def answer_of(
+    call: CallRecord, choices: Choices, feedback: str | None, method: Method = "logprobs"
+) -> Answer:
+    assert call.verdict is not None
+    if not call.probabilities:
+        return Answer(call.verdict, feedback)
+    shares = call.probabilities
+    odds = {option: shares[str(option)] for option in choices.options if str(option) in shares}
+    return Answer(call.verdict, feedback, odds, method)
+
+
+def feedback_of(
+    call: CallRecord, question: Question, reply_format: ReplyFormat | None
+) -> str | None:
+    if not question.feedback:
+        return None
+    return _reading(call.reply or "", question.prompt.choices, reply_format).feedback or None
+
+
+def verdict_room(choices: Choices, spare: int = _VERDICT_TOKENS) -> int:
+    longest = max(len(str(option).encode()) for option in choices.options)
+    return spare + longest
+
+
+def unreadable(call: CallRecord, question: Question, reply_format: ReplyFormat | None) -> Failure:
+    problem = read_reply(call.reply or "", question.prompt.choices, reply_format).problem
+    return Failure(
+        code="unreadable_verdict",
+        message=f"The judge was asked twice and gave no verdict to read: "
+        f"{problem or 'it holds none'}.",
+    )

@@ -1,0 +1,84 @@
+"""Asks a small model in two steps, since it seldom keeps to a reply format."""
+
+import re
+
+from gradewell.core.outcomes import Draw, Notice
+from gradewell.core.scoring import from_distribution
+from gradewell.core.verdicts import Choices, Verdict
+from gradewell.judge import probabilities
+from gradewell.judge.dialect import Request
+from gradewell.judge.exchange import Exchange, Found
+from gradewell.judge.prompts import CHAT_TOKEN
+from gradewell.judge.provider import Reply
+from gradewell.judge.reading import read_reply
+from gradewell.judge.replies import answer_of, feedback_of, verdict_room
+from gradewell.judge.second_ask import second_ask
+from gradewell.schemas.calls import Message
+
+_SMALL_FEEDBACK_TOKENS = 256
+_MARKER = "[RESULT]"
+
+
+async def in_two_steps(exchange: Exchange, warnings: list[Notice]) -> Draw:
+    """Feedback first, then a verdict that we begin for it."""
+    question = exchange.question
+    choices = question.prompt.choices
+    messages = _disarmed(question.prompt.messages, warnings)
+    feedback = stated = None
+    if question.feedback:
+        params = {"max_tokens": _SMALL_FEEDBACK_TOKENS, "stop": [_MARKER]} | question.params
+        opening = [*messages, Message(role="assistant", content="Feedback:")]
+        call = await exchange.reply("grade", Request(opening, params), lambda _: (None, None))
+        if call.error:
+            return call.error
+        feedback = feedback_of(call, question, question.reply_format)
+        stated = read_reply(call.reply or "", choices).verdict
+        if call.finish_reason == "length":
+            message = f"The feedback stopped at the cap of {params['max_tokens']} tokens."
+            warnings.append(Notice(code="feedback_cut_off", message=message))
+    # Tokenizers join a space to a following word, but not to a digit.
+    lead = _MARKER + {"scale": " ", "pair": " Response", "labels": ""}[choices.kind]
+    prefill = f"Feedback: {feedback}\n{lead}" if feedback else lead
+
+    def read(reply: Reply) -> Found:
+        # Every sample has nearly the same distribution. What differs is the verdict that it drew.
+        odds = None if question.one_of_many else probabilities.at_start(reply.tokens or [], choices)
+        if odds:
+            return from_distribution(odds, choices), odds
+        added = reply.text.removeprefix(prefill).removeprefix(prefill.rstrip())
+        return _leading_verdict(added, choices), None
+
+    params = question.params | {"max_tokens": verdict_room(choices, spare=2)}
+    request = Request([*messages, Message(role="assistant", content=prefill)], params, 20)
+    call = await exchange.reply("verdict", request, read)
+    if None not in (stated, call.verdict) and stated != call.verdict:
+        message = (
+            f"The judge wrote {stated} with its feedback, then gave {call.verdict} when asked."
+        )
+        warnings.append(Notice(code="verdict_changed", message=message))
+    if call.error or call.verdict is not None:
+        return call.error or answer_of(call, choices, feedback, "distribution")
+    return await second_ask(exchange, messages, call, feedback, warnings)
+
+
+def _leading_verdict(text: str, choices: Choices) -> Verdict | None:
+    """The verdict that `text` begins with. The cap leaves room for the longest, so it is whole."""
+    for option in sorted(choices.options, key=lambda option: -len(str(option))):
+        if re.match(
+            rf"[\s*:]*{re.escape(str(option))}(?!\w|[.,/–-]\d| (?:or|to|and)\b)",
+            text,
+            re.IGNORECASE,
+        ):
+            return option
+    return None
+
+
+def _disarmed(messages: list[Message], warnings: list[Notice]) -> list[Message]:
+    safe = [
+        Message(role=message["role"], content=CHAT_TOKEN.sub("\\g<0>\u200b", message["content"]))
+        for message in messages
+    ]
+    if safe != messages:
+        text = "A zero-width space was put into chat control tokens, so they cannot end the prompt."
+        warnings.append(Notice(code="text_replaced", message=text))
+    return safe

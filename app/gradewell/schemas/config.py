@@ -1,0 +1,78 @@
+"""The configuration file."""
+
+from typing import Any, Self
+from urllib.parse import SplitResult, urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from gradewell.core import limits
+from gradewell.schemas.base import Input, Name
+from gradewell.schemas.judges import Price
+from gradewell.schemas.options import Params
+
+
+def _address(url: str, example: str) -> SplitResult:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+        raise ValueError(f"write a full address with no spaces, such as {example}")
+    return parts
+
+
+class JudgeConfig(Input):
+    model: str | None = Field(None, min_length=1)
+    url: str | None = None
+    key_env: str | None = Field(None, min_length=1)
+    api_version: str | None = None
+    embedded: bool = False
+    context_tokens: int | None = Field(None, ge=256)
+    price: Price | None = None
+    params: Params = Field(default_factory=Params)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    timeout_seconds: float | None = Field(None, gt=0, le=limits.TIMEOUT_SECONDS)
+    max_attempts: int = Field(4, ge=1, le=20)
+    max_concurrency: int | None = Field(None, ge=1, le=1000)
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_minute: int | None = Field(None, ge=1)
+    max_wait_seconds: float | None = Field(None, gt=0)
+    logprobs: bool = True
+    prefill: bool | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_base_url(cls, url: str) -> str:
+        parts = _address(url.strip(), "http://localhost:11434/v1")
+        if parts.query or parts.username:
+            raise ValueError("leave out the query and any password; use api_version and key_env")
+        return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.embedded and (self.url or self.key_env or self.api_version):
+            raise ValueError("an embedded judge takes no url, key_env or api_version")
+        if not self.embedded and not self.model:
+            raise ValueError("add model, the name that the provider knows it by")
+        if self.api_version and not self.url:
+            raise ValueError("api_version is for Azure; add url, the resource's endpoint")
+        if reserved := self.extra_body.keys() & {"model", "messages", "stream", "n"}:
+            raise ValueError(f"remove {min(reserved)} from extra_body; Gradewell sets it")
+        return self
+
+
+class WebhookConfig(Input):
+    url: str
+    secret_env: str = Field(min_length=1)
+
+    @field_validator("url")
+    @classmethod
+    def _is_url(cls, url: str) -> str:
+        _address(url, "https://example.com/hook")
+        return url
+
+
+class ConfigFile(Input):
+    webhooks: dict[Name, WebhookConfig] = Field(default_factory=dict)
+    annotator_max_cost_usd: float = Field(5, ge=0)
+    annotator_max_calls: int = Field(2000, ge=0)
+    judges: dict[Name, JudgeConfig] = Field(default_factory=dict)
+    rubric_folders: list[str] = Field(default_factory=list)
+    template_folders: list[str] = Field(default_factory=list)
