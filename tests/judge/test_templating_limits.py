@@ -1,12 +1,14 @@
 """Templates that would hang the service or exhaust its memory, and large honest ones."""
 
+import gc
 import itertools
+import threading
 
 import pytest
 
 from gradewell.core import limits
 from gradewell.core.errors import LimitExceeded
-from gradewell.judge.templating import budget, compile_template
+from gradewell.judge.templating import budget, clock, compile_template
 
 HEAD = "{{ instruction }}{{ rubric }}{{ response[:0] }}"
 LONG = "word " * (limits.FIELD_CHARS // 5)
@@ -19,7 +21,7 @@ DEEP = "nested too deeply; the limit"
 @pytest.fixture(autouse=True)
 def stopped_clock(monkeypatch):
     """So that a slow machine doesn't reach the time limit before the one under test."""
-    monkeypatch.setattr(budget, "thread_time", lambda: 0.0)
+    monkeypatch.setattr(budget, "work_time", lambda: 0.0)
 
 
 def render(source):
@@ -126,6 +128,23 @@ def test_waiting_for_a_busy_machine_costs_nothing(monkeypatch):
 
 def test_processor_time_is_limited(monkeypatch):
     monkeypatch.setattr(budget, "monotonic", itertools.count(step=60).__next__)
-    monkeypatch.setattr(budget, "thread_time", itertools.count(step=0.1).__next__)
+    monkeypatch.setattr(budget, "work_time", itertools.count(step=0.1).__next__)
     with pytest.raises(LimitExceeded, match=r"\(TEMPLATE_SECONDS\) is 1\.0"):
         render("{{ range(30) | join }}")
+
+
+def test_garbage_collection_is_not_charged(monkeypatch):
+    monkeypatch.setattr(clock, "_thread", threading.local())
+    monkeypatch.setattr(clock, "thread_time", lambda: spent[0])
+    spent = [10.0]
+
+    def slow(phase, _):
+        spent[0] += 5 * (phase == "start")
+
+    gc.callbacks.append(slow)
+    try:
+        gc.collect(0)
+    finally:
+        gc.callbacks.remove(slow)
+    assert spent[0] >= 15
+    assert clock.work_time() == 10

@@ -1,7 +1,6 @@
 """Turns an item, a rubric and a template into the prompts that a grade needs."""
 
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from gradewell.core.text import as_text
 from gradewell.core.verdicts import PAIR, Choices, Mode
 from gradewell.judge.reading import holds_verdict_marker
 from gradewell.judge.templating import Template
+from gradewell.judge.templating.clock import work_time
 from gradewell.schemas.calls import Message
 
 RESPONSES: dict[Mode, tuple[str, ...]] = {
@@ -58,9 +58,9 @@ def build_prompts(
     forged = [n for n in graded if holds_verdict_marker(values[n]) or CHAT_TOKEN.search(values[n])]
     suspect = "\n".join(values[name] for name in forged)
     prompts: list[Prompt] = []
-    size, started = 0, time.thread_time()
+    size, started = 0, work_time()
     for part, choices, own in _variants(mode, rubric, values, both_orders):
-        if prompts and time.thread_time() - started > 2 * limits.TEMPLATE_SECONDS:
+        if prompts and work_time() - started > 2 * limits.TEMPLATE_SECONDS:
             raise _over(f"{2 * limits.TEMPLATE_SECONDS:g} seconds of rendering")
         system, user = template.render(values | own | {"verdicts": choices.describe()})
         size += len(user) + len(system or "")

@@ -1,9 +1,10 @@
 """What one rendering may spend: steps, characters and processor time."""
 
-from time import monotonic, thread_time
+from time import monotonic
 
 from gradewell.core import limits
 from gradewell.core.errors import LimitExceeded
+from gradewell.judge.templating.clock import work_time
 
 DEPTH = 100
 NODES = 10_000
@@ -35,7 +36,7 @@ class Budget:
 
     def __init__(self) -> None:
         self._steps = self._chars = self._printed = 0
-        self._deadline = thread_time() + limits.TEMPLATE_SECONDS
+        self._deadline = work_time() + limits.TEMPLATE_SECONDS
         self._next_look = monotonic() + limits.TEMPLATE_SECONDS
 
     def step(self, count: int = 1) -> None:
@@ -45,7 +46,7 @@ class Budget:
             raise exceeded("too many steps", "TEMPLATE_STEPS", limits.TEMPLATE_STEPS)
         # Processor time costs a system call to read, and cannot run ahead of the wall clock.
         if monotonic() >= self._next_look:
-            left = self._deadline - thread_time()
+            left = self._deadline - work_time()
             if left <= 0:
                 raise exceeded("too many seconds", "TEMPLATE_SECONDS", limits.TEMPLATE_SECONDS)
             self._next_look = monotonic() + left
