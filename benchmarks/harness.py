@@ -74,8 +74,10 @@ class Service:
             / 1024
         )
 
-    def items(self, count: int, size: int = 1500, seed: int = 0) -> Path:
-        return write_items(self.folder / f"{count}-{seed}.jsonl", count, size, seed)
+    def items(self, count: int, size: int = 1500) -> Path:
+        """New ones each time, so that none is in the cache of a database that is used again."""
+        seed = random.randrange(10**6)
+        return write_items(self.folder / f"{seed}.jsonl", count, size, seed)
 
     def run(self, items: Path) -> dict[str, Any]:
         """Uploads a file, and returns its batch once that has stopped."""

@@ -48,7 +48,7 @@ def cpu(options: Options) -> None:
     with judge(logprobs=options.logprobs) as url:
         for _ in range(options.runs):
             with service(url, options.database) as gradewell:
-                gradewell.run(gradewell.items(200, seed=1))
+                gradewell.run(gradewell.items(200))
                 items, before = gradewell.items(count), gradewell.cpu_seconds
                 graded = gradewell.run(items)["counts"]["graded"]
                 line = f"gradewell {1000 * (gradewell.cpu_seconds - before) / graded:.2f} ms"
@@ -131,9 +131,9 @@ def single(options: Options) -> None:
 def scale(options: Options) -> None:
     """A small batch and then a large one, in one process."""
     with judge() as url, service(url, options.database) as gradewell:
-        gradewell.run(gradewell.items(200, seed=1))
-        for seed, count in enumerate((10_000, options.items or 100_000), 2):
-            items, started = gradewell.items(count, options.size, seed), time.monotonic()
+        gradewell.run(gradewell.items(200))
+        for count in (10_000, options.items or 100_000):
+            items, started = gradewell.items(count, options.size), time.monotonic()
             batch = gradewell.run(items)
             each = 1000 * (time.monotonic() - started) / count
 

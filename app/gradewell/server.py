@@ -26,6 +26,11 @@ from gradewell.settings import Settings
 
 log = logging.getLogger("gradewell")
 
+# A request that a hurried stop cuts short is no fault.
+logging.getLogger("uvicorn.error").addFilter(
+    lambda record: not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+)
+
 
 @dataclass(frozen=True)
 class Running:
@@ -125,7 +130,8 @@ async def _serve(
     started: Callable[[Running], Coroutine[Any, Any, None]],
     work: bool,
 ) -> None:
-    async with open_backend(settings) as backend, _working(backend, work):
+    private = door.own_key is not None
+    async with open_backend(settings, private=private) as backend, _working(backend, work):
         config = uvicorn.Config(
             create_app(backend, door),
             log_config=None,
@@ -141,7 +147,10 @@ async def _serve(
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         greeting = asyncio.create_task(started(Running(url, door.own_key, backend, server.stop)))
         await server.serve([listener])
-        greeting.cancel()
+        unfinished = [greeting, *server.server_state.tasks]
+        for task in unfinished:
+            task.cancel()
+        await asyncio.wait(unfinished)
 
 
 def _run(main: Coroutine[Any, Any, None]) -> None:

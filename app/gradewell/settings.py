@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import platformdirs
@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from gradewell.core.errors import ConfigError, Invalid
 from gradewell.core.yaml_text import parse_yaml
 from gradewell.schemas.base import Input, suggestion, validated
-from gradewell.schemas.config import ConfigFile, JudgeConfig, WebhookConfig
+from gradewell.schemas.config import ConfigFile, JudgeConfig, MetricConfig, WebhookConfig
 from gradewell.schemas.judges import Price
 from gradewell.schemas.options import Params
 
@@ -81,18 +81,39 @@ class Settings:
     annotator_max_cost_usd: float
     annotator_max_calls: int
     worker_timeout_seconds: float
+    config_file: Path
+    metrics: dict[str, MetricConfig]
+    metric_modules: list[str]
+    metric_path: tuple[Path, ...]
+    """Folders in which dotted paths are looked for too."""
 
 
-def load_settings(only_judge: str | None = None) -> Settings:
-    """With `only_judge`, the other judges' keys need not be set."""
-    environment = _environment()
+class Overlay(NamedTuple):
+    """More configuration, which wins over the file and the environment."""
+
+    values: Any
+    file: Path
+    """Where it was written, for messages and relative paths."""
+
+
+def load_settings(
+    only_judge: str | None = None, overlay: Overlay | None = None, **given: Any
+) -> Settings:
+    """With `only_judge`, the other judges' keys need not be set. `given` wins over variables."""
+    environment = _environment(**given)
     path = (environment.config or Path("gradewell.yaml")).expanduser()
     if environment.config and not path.exists():
-        raise ConfigError(f"GRADEWELL_CONFIG names {path}, which does not exist. Correct it.")
-    file = _read_file(path) if path.exists() else ConfigFile()
+        named_by = "config" if "config" in given else "GRADEWELL_CONFIG"
+        raise ConfigError(f"{named_by} names {path}, which does not exist. Correct it.")
+    file = _checked(read_yaml(path) if path.exists() else None, path)
+    folders = [path.absolute().parent]
+    default = _default_from_environment(environment)
+    if overlay:
+        more, path = _checked(*overlay), overlay.file
+        file, default = file.under(more), None if "default" in more.judges else default
+        folders.append(path.absolute().parent)
 
     configs = dict(file.judges)
-    default = _default_from_environment(environment)
     if default:
         configs.pop("default", None)
     if only_judge in ("default", *configs):
@@ -115,6 +136,10 @@ def load_settings(only_judge: str | None = None) -> Settings:
         worker_timeout_seconds=environment.worker_timeout_seconds,
         rubric_folders=_folders(file.rubric_folders, path, "rubric_folders"),
         template_folders=_folders(file.template_folders, path, "template_folders"),
+        config_file=path,
+        metrics=file.metrics,
+        metric_modules=file.metric_modules,
+        metric_path=tuple(folders),
     )
 
 
@@ -127,9 +152,9 @@ def data_folder() -> Path:
     return _environment().folder
 
 
-def _environment() -> _Environment:
+def _environment(**given: Any) -> _Environment:
     try:
-        return _Environment()
+        return _Environment(**given)
     except ValidationError as error:
         fault = error.errors()[0]
         raise ConfigError(f"GRADEWELL_{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None
@@ -146,11 +171,13 @@ def read_yaml(path: Path, *, as_text: bool = False) -> Any:
         raise ConfigError(f"{path}: {error.message}") from None
 
 
-def _read_file(path: Path) -> ConfigFile:
+def _checked(values: Any, path: Path) -> ConfigFile:
     try:
-        return validated(ConfigFile, read_yaml(path) or {})
+        file = validated(ConfigFile, values or {})
     except Invalid as error:
         raise ConfigError(f"{path}: {error.message}{_known_keys(error)}") from None
+    file.anchor(path.absolute().parent)
+    return file
 
 
 def _known_keys(error: Invalid) -> str:
@@ -228,7 +255,7 @@ def _secret(value: str | None, variable: str) -> SecretStr | None:
 
 
 def _folders(names: list[str], path: Path, key: str) -> tuple[Path, ...]:
-    folders = tuple(path.absolute().parent / Path(name).expanduser() for name in names)
+    folders = tuple(map(Path, names))
     for folder in folders:
         if not folder.is_dir():
             raise ConfigError(f"{path}: {key}: {folder} is not a folder. Create it or remove it.")

@@ -57,13 +57,12 @@ def upgrade() -> None:
         sa.Column("resumes_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("down_since", sa.DateTime(timezone=True), nullable=True),
         sa.Column("warnings", sa.JSON(), nullable=False),
+        sa.Column("metric_keys", sa.JSON(), nullable=False),
         sa.Column("setup", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
     )
-    with op.batch_alter_table("batches") as batch_op:
-        batch_op.create_index(batch_op.f("ix_batches_project_id"), ["project", "id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_batches_status"), ["status"], unique=False)
-
+    op.create_index(op.f("ix_batches_project_id"), "batches", ["project", "id"], unique=False)
+    op.create_index(op.f("ix_batches_status"), "batches", ["status"], unique=False)
     op.create_table(
         "deliveries",
         sa.Column("id", sa.Text(), nullable=False),
@@ -75,10 +74,8 @@ def upgrade() -> None:
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
     )
-    with op.batch_alter_table("deliveries") as batch_op:
-        batch_op.create_index(batch_op.f("ix_deliveries_due_at"), ["due_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_deliveries_subject_id"), ["subject_id"], unique=False)
-
+    op.create_index(op.f("ix_deliveries_due_at"), "deliveries", ["due_at"], unique=False)
+    op.create_index(op.f("ix_deliveries_subject_id"), "deliveries", ["subject_id"], unique=False)
     op.create_table(
         "grades",
         sa.Column("id", sa.Text(), nullable=False),
@@ -100,21 +97,21 @@ def upgrade() -> None:
         sa.Column("label", sa.Text(), nullable=True),
         sa.Column("winner", sa.Text(), nullable=True),
         sa.Column("passed", sa.Boolean(), nullable=True),
+        sa.Column("metrics", sa.Text(), nullable=True),
         sa.Column("item", sa.Text(), nullable=False),
         sa.Column("options", sa.Text(), nullable=True),
         sa.Column("result", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_grades")),
     )
-    with op.batch_alter_table("grades") as batch_op:
-        batch_op.create_index(batch_op.f("ix_grades_project_id"), ["project", "id"], unique=False)
-        batch_op.create_index(
-            "ix_grades_unsettled",
-            ["status", "id"],
-            unique=False,
-            sqlite_where=sa.text("status <> 'graded'"),
-            postgresql_where=sa.text("status <> 'graded'"),
-        )
-
+    op.create_index(op.f("ix_grades_project_id"), "grades", ["project", "id"], unique=False)
+    op.create_index(
+        "ix_grades_unsettled",
+        "grades",
+        ["status", "id"],
+        unique=False,
+        sqlite_where=sa.text("status <> 'graded'"),
+        postgresql_where=sa.text("status <> 'graded'"),
+    )
     op.create_table(
         "idempotency_keys",
         sa.Column("project", sa.Text(), nullable=False),
@@ -125,11 +122,9 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("project", "key", name=op.f("pk_idempotency_keys")),
     )
-    with op.batch_alter_table("idempotency_keys") as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_idempotency_keys_created_at"), ["created_at"], unique=False
-        )
-
+    op.create_index(
+        op.f("ix_idempotency_keys_created_at"), "idempotency_keys", ["created_at"], unique=False
+    )
     op.create_table(
         "judge_rates",
         sa.Column("judge", sa.Text(), nullable=False),
@@ -166,15 +161,14 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("grade_id", "id", name=op.f("pk_calls")),
     )
-    with op.batch_alter_table("calls") as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_calls_cache_key_grade_id"),
-            ["cache_key", "grade_id"],
-            unique=False,
-            sqlite_where=sa.text("reusable"),
-            postgresql_where=sa.text("reusable"),
-        )
-
+    op.create_index(
+        op.f("ix_calls_cache_key_grade_id"),
+        "calls",
+        ["cache_key", "grade_id"],
+        unique=False,
+        sqlite_where=sa.text("reusable"),
+        postgresql_where=sa.text("reusable"),
+    )
     op.create_table(
         "chunks",
         sa.Column("id", sa.Text(), nullable=False),
@@ -187,9 +181,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_chunks")),
     )
-    with op.batch_alter_table("chunks") as batch_op:
-        batch_op.create_index(batch_op.f("ix_chunks_batch_id"), ["batch_id"], unique=False)
-
+    op.create_index(op.f("ix_chunks_batch_id"), "chunks", ["batch_id"], unique=False)
     op.create_table(
         "grade_tags",
         sa.Column("grade_id", sa.Text(), nullable=False),
@@ -199,11 +191,9 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("grade_id", "tag", name=op.f("pk_grade_tags")),
     )
-    with op.batch_alter_table("grade_tags") as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_grade_tags_tag_grade_id"), ["tag", "grade_id"], unique=False
-        )
-
+    op.create_index(
+        op.f("ix_grade_tags_tag_grade_id"), "grade_tags", ["tag", "grade_id"], unique=False
+    )
     op.create_table(
         "library_versions",
         sa.Column("project", sa.Text(), nullable=False),

@@ -7,7 +7,7 @@ import pytest
 
 from gradewell.judge import patience
 from gradewell.services.batches import feeding, states
-from tests.support.api import Api, batch_body, eventually, number, ok, refused
+from tests.support.api import Api, batch_body, eventually, number, ok, refused, warnings
 from tests.support.scripted_judge import HANG, Gate, error, reply
 
 AT_ONCE = {"Retry-After": "0"}
@@ -240,3 +240,33 @@ def test_an_annotator_runs_batches_only_within_the_limit(start, judge):
             annotator.delete(f"/v1/batches/{own['id']}"),
         ):
             refused(response, 403, "forbidden")
+
+
+@pytest.mark.parametrize("known", [{}, {"context_tokens": 4200}])
+def test_a_cap_does_not_push_a_reply_past_the_context(start, judge, known):
+    def bounded(seen):
+        if 500 + seen.body.get("max_tokens", 0) > 4200:
+            return error(400, "This model's maximum context length is 4200 tokens.")
+        return reply("[RESULT] 4", usage={"prompt_tokens": 500, "completion_tokens": 2100})
+
+    judge.says(bounded)
+    api = start(work=True, **known)
+
+    assert api.stopped(api.submit(5, max_cost_usd=50))["counts"]["graded"] == 5
+    assert len(judge.seen) == (5 if known else 10)
+
+
+def test_a_new_cap_says_what_it_cannot_hold_back(start, judge):
+    judge.says(gate := Gate())
+    api = start(work=True)
+    late, low = api.submit(3), api.submit(100, max_cost_usd=0.001)
+    changed = [
+        ok(api.patch(f"/v1/batches/{batch['id']}", json={"max_cost_usd": 9}))
+        for batch in (late, low)
+    ]
+    gate.open = True
+
+    assert (warnings(low), list(map(warnings, changed))) == (
+        ["cap_below_estimate"],
+        [["cap_set_late"], []],
+    )

@@ -18,6 +18,7 @@ import pytest
 
 import gradewell
 from gradewell.settings import SHIPPED
+from tests.support import processes
 from tests.support.api import eventually, number
 from tests.support.processes import running
 from tests.support.scripted_judge import Gate, reply
@@ -97,13 +98,17 @@ def sqlite_locked(url):
         yield
 
 
-def test_a_frozen_worker_that_wakes(scene, database_url):
-    frozen = scene.halfway()
+def freeze(process, database_url):
     with ExitStack() as stack:
         if database_url.startswith("sqlite"):  # Frozen inside a write, it would block everyone.
             stack.enter_context(sqlite_locked(database_url))
-        frozen.send_signal(signal.SIGSTOP)
-        os.waitpid(frozen.pid, os.WUNTRACED)
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+
+
+def test_a_frozen_worker_that_wakes(scene, database_url):
+    frozen = scene.halfway()
+    freeze(frozen, database_url)
     scene.gate.open = True
     scene.spawn()
     eventually(lambda: scene.graded() == ITEMS)
@@ -115,6 +120,17 @@ def test_a_frozen_worker_that_wakes(scene, database_url):
     frozen.terminate()
     assert frozen.wait() == 0
     assert scene.check_the_end(repeats=SLOTS) == before
+
+
+def test_a_worker_that_wakes_mid_batch_buys_nothing_that_another_holds(scene, database_url):
+    frozen = scene.halfway()
+    freeze(frozen, database_url)
+    other = scene.spawn()
+    other.wait_for("Taking over")
+    eventually(lambda: scene.judge.in_flight == 2 * SLOTS)
+    frozen.send_signal(signal.SIGCONT)
+
+    scene.check_the_end(repeats=SLOTS)
 
 
 def test_the_database_away_for_some_seconds(scene, database_url, request):
@@ -173,6 +189,8 @@ def test_an_upgrade_mid_batch(scene, tmp_path, monkeypatch):
     grades = scene.check_the_end(repeats=SLOTS)
     assert scene.api.fetch("/v1/templates/absolute")["latest_version"] == 2
     assert {grade["template"]["version"] for grade in grades} == {1}
+    monkeypatch.delenv("PYTHONPATH")
+    assert "revision 9999" in processes.gradewell("keys", "list", status=2).stderr
     assert not [seen for seen in scene.judge.seen if "NEW WORDING" in seen.prompt]
 
 

@@ -183,3 +183,22 @@ def test_a_files_faults_name_row_and_column(api):
     refused(api.post(f"{PATH}/upload", json={}), 415, "unsupported_media_type")
     refused(api.upload("a.csv", file, colums={}), 422, "invalid_request")
     assert nothing_stored(api)
+
+
+def test_a_rubric_is_never_replaced_in_silence(api):
+    file = b"prompt,response,criteria\nq,a,Is it polite?"
+    kept = ok(api.upload("a.csv", file), 202)
+    mapped = ok(api.upload("a.csv", file, columns={"criteria": "criteria"}), 202)
+    alone = ok(api.upload("a.csv", file, rubric=None), 202)
+
+    assert [warnings(b) for b in (kept, mapped, alone)] == [
+        ["criteria_not_mapped"],
+        ["own_rubric"],
+        [],
+    ]
+    assert [api.results(b)[0]["rubric"]["name"] for b in (kept, mapped, alone)] == [
+        "helpfulness",
+        None,
+        None,
+    ]
+    assert api.results(kept)[0]["fields"] == {"criteria": "Is it polite?"}

@@ -121,3 +121,23 @@ def test_webhooks_tell_of_a_pause_and_of_a_background_grade(hooked, judge):
 
     assert events["grade.graded"] == grade
     assert events["batch.paused"]["status_code"] == "judge_no_credit"
+
+
+def test_a_request_that_waits_too_long_for_its_first_call_is_turned_away(start, judge):
+    judge.says(gate := Gate())
+    api = start(max_concurrency=1, max_wait_seconds=1.5)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(api.absolute)
+        eventually(lambda: judge.seen)
+        refused(api.relative(), 429, "overloaded")
+        gate.open = True
+
+    assert (first.result().status_code, len(judge.seen)) == (201, 1)
+
+
+def test_a_pending_grade_says_what_it_waits_for(start, judge):
+    judge.says(error(401))
+    api = start(work=True)
+    path = f"/v1/grades/{ok(api.absolute(background=True), 202)['id']}"
+
+    assert "refused its key" in eventually(lambda: api.fetch(path)["warnings"])[0]["message"]

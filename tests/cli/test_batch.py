@@ -69,3 +69,10 @@ def test_a_dry_run_and_a_bad_file_make_no_call(api, judge, tmp_path):
     assert "Row 2, column 'rubric'" in said
     assert "Row 4, column 'rubric'" in said
     assert judge.seen == []
+
+
+def test_with_no_server_it_spends_on_its_own_batch_alone(api, judge):
+    other = api.submit([{"instruction": "Another batch", "response": "Its answer"}])
+    gradewell(*BATCH)
+
+    assert (len(judge.seen), api.fetch(f"/v1/batches/{other['id']}")["status"]) == (30, "queued")

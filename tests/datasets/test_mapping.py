@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from gradewell.core.errors import Invalid
+from gradewell.core.field_names import RUBRIC_PARTS, SYNONYMS
 from gradewell.datasets import from_records, read_dataset
-from gradewell.datasets.names import RUBRIC_PARTS, SYNONYMS
 from tests.datasets.files import as_csv, everything, read
 
 PAIR = {"instruction": "q", "response_a": "a", "response_b": "b"}

@@ -3,8 +3,8 @@ import heapq
 
 import pytest
 
+from gradewell.core.slots import Slots
 from gradewell.judge import capacity
-from gradewell.judge.slots import Slots
 
 
 async def test_lanes_take_turns_and_a_retry_goes_first_in_its_lane():

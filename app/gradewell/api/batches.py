@@ -24,9 +24,9 @@ from gradewell.schemas.batches import (
     ResultsQuery,
 )
 from gradewell.schemas.reports import Report, ReportQuery
-from gradewell.services import reports
 from gradewell.services.batches import control, creating
 from gradewell.services.batches.results import results
+from gradewell.services.reports import building as reports
 
 routes = router("", "batches")
 

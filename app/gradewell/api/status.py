@@ -1,5 +1,6 @@
-"""Routes that describe the service: its judges and its health."""
+"""Routes that describe the service: its judges, its metrics and its health."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter
@@ -10,8 +11,9 @@ from gradewell.api.access import Services
 from gradewell.api.routing import router
 from gradewell.schemas.base import Page
 from gradewell.schemas.judges import JudgeInfo
+from gradewell.schemas.metrics import MetricInfo
 
-routes = router("", "judges")
+routes = router("", "judges and metrics")
 open_routes = APIRouter(tags=["health"])
 
 
@@ -24,6 +26,12 @@ class Health(BaseModel):
 async def list_judges(backend: Services) -> Page[JudgeInfo]:
     """The judges that a request can name."""
     return Page(data=[await judge.info() for judge in backend.judges.values()])
+
+
+@routes.get("/metrics")
+async def list_metrics(backend: Services) -> Page[MetricInfo]:
+    """The metrics that a request can name."""
+    return Page(data=await asyncio.to_thread(backend.metrics.infos))
 
 
 @open_routes.get("/healthz")

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from gradewell.core.field_names import folded
 from gradewell.datasets.json_stream import explained
-from gradewell.datasets.names import folded
 from gradewell.datasets.rows import quoted
 
 Reader = Callable[[str], Any]

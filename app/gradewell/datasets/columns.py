@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 
 from gradewell.core.errors import Invalid
+from gradewell.core.field_names import RUBRIC_PARTS, exact_field, folded, trimmed, usual_field
 from gradewell.core.verdicts import Mode
-from gradewell.datasets.names import RUBRIC_PARTS, exact_field, folded, trimmed, usual_field
 from gradewell.datasets.rows import listed, quoted
 from gradewell.schemas.base import suggestion
 from gradewell.schemas.items import ITEM_FIELDS

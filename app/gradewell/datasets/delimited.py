@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple, TextIO
 
 from gradewell.core.errors import Fault, InvalidFile
+from gradewell.core.field_names import recognised
 from gradewell.datasets.exports import is_export, unguarded
-from gradewell.datasets.names import recognised
 from gradewell.datasets.rows import ROW_CHARS, Line, Warnings, too_long
 from gradewell.datasets.tables import HEAD_ROWS, filled, find_header
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from gradewell.core.errors import Fault
+from gradewell.core.field_names import RUBRIC_PARTS, trimmed
 from gradewell.core.text import excerpt
 from gradewell.datasets.cells import Reader
-from gradewell.datasets.names import RUBRIC_PARTS, trimmed
 from gradewell.datasets.rows import Row, quoted
 
 _ANSWERS = ("response", "response_a", "response_b")

@@ -5,8 +5,8 @@ from itertools import chain, islice, pairwise
 from typing import Any, TextIO
 
 from gradewell.core.errors import Fault, InvalidFile
+from gradewell.core.field_names import folded, recognised
 from gradewell.datasets.json_stream import DECODER, JsonStream, explained
-from gradewell.datasets.names import folded, recognised
 from gradewell.datasets.rows import ROW_CHARS, Record, Warnings, listed, quoted, too_long
 
 _WRAPPERS = ("items", "data", "rows", "records", "examples", "samples", "results", "dataset")

@@ -4,17 +4,12 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 
 from gradewell.core.errors import Invalid
+from gradewell.core.field_names import RUBRIC_PARTS, exact_field, folded, usual_field
 from gradewell.core.text import excerpt
 from gradewell.core.verdicts import Mode
 from gradewell.datasets.columns import directed, find_column, no_field
-from gradewell.datasets.names import RUBRIC_PARTS, exact_field, folded, usual_field
-from gradewell.datasets.rows import Warnings, listed, quoted
-from gradewell.schemas.items import ITEM_FIELDS
-
-REQUIRED: dict[Mode, tuple[str, ...]] = {
-    "absolute": ("instruction", "response"),
-    "relative": ("instruction", "response_a", "response_b"),
-}
+from gradewell.datasets.rows import Needs, Warnings, listed, quoted
+from gradewell.schemas.items import ITEM_FIELDS, JUDGED_FIELDS
 
 
 class Mapper:
@@ -26,12 +21,15 @@ class Mapper:
         mode: Mode | None,
         columns: Mapping[str, str],
         warnings: Warnings,
+        *,
+        needs: Needs,
     ) -> None:
-        self._warnings = warnings
+        self._warnings, self._needs = warnings, needs
         self._asked = directed(columns, headers)
         self._unmet = dict(self._asked)
         self._passed_over: set[str] = set()
         self.mode = mode or self._mode_of(headers)
+        self.required = JUDGED_FIELDS[self.mode] if needs.judged else ()
         self.found: dict[str, str] = {}
         for field in self._asked:
             if not self._has(field):
@@ -51,6 +49,14 @@ class Mapper:
                     self._warn_of_system(header)
             if rivals and self._has(field):
                 chosen[field] = self._choose(field, rivals, headers)
+        is_alone = chosen.keys() & set(RUBRIC_PARTS) == {"criteria"}
+        if is_alone and not self._needs.rubric and "criteria" not in self._asked:
+            header = chosen.pop("criteria")
+            self._warnings.add(
+                "criteria_not_mapped",
+                f"The column {quoted(header)} went to fields. To use it as each row's rubric, map "
+                f"it in columns: {self._example({'criteria': header})}.",
+            )
         for field, header in chosen.items():
             if "." not in field:
                 self.found.setdefault(field, header)
@@ -68,13 +74,13 @@ class Mapper:
                 )
 
     def check_required(self, headers: Collection[str]) -> None:
-        missing = [field for field in REQUIRED[self.mode] if field not in self.found]
+        missing = [field for field in self.required if field not in self.found]
         if not missing:
             return
         spare = (header for header in headers if header not in self.found.values())
         example = self._example({field: next(spare, "<column>") for field in missing})
         other: Mode = "relative" if self.mode == "absolute" else "absolute"
-        fits = set(REQUIRED[other]) <= set(map(usual_field, headers))
+        fits = set(JUDGED_FIELDS[other]) <= set(map(usual_field, headers))
         raise Invalid(
             f"No column holds {' or '.join(missing)}. The columns are {listed(headers)}. "
             + (f"They fit mode '{other}'. " if fits else "")

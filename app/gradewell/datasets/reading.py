@@ -12,7 +12,7 @@ from gradewell.datasets.decoding import find_encoding, open_text
 from gradewell.datasets.delimited import find_dialect, read_lines
 from gradewell.datasets.json_files import is_json_lines, read_json, read_json_lines
 from gradewell.datasets.records import read_records
-from gradewell.datasets.rows import Dataset, Record, Warnings
+from gradewell.datasets.rows import EVERYTHING, Dataset, Needs, Record, Warnings
 from gradewell.datasets.tables import HEAD_ROWS, read_table
 
 _SAMPLE_CHARS = 1 << 18
@@ -36,7 +36,12 @@ _REFUSED = {
 
 
 def read_dataset(
-    file: BinaryIO, filename: str | None, *, mode: Mode | None, columns: Mapping[str, str]
+    file: BinaryIO,
+    filename: str | None,
+    *,
+    mode: Mode | None,
+    columns: Mapping[str, str],
+    needs: Needs = EVERYTHING,
 ) -> Dataset:
     """The items in a seekable file, which must stay open while they are read.
 
@@ -48,7 +53,9 @@ def read_dataset(
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         from gradewell.datasets.xlsx import read_sheet
 
-        return read_table(read_sheet(file, columns, warnings), mode, columns, warnings, ragged=True)
+        return read_table(
+            read_sheet(file, columns, warnings), mode, columns, warnings, ragged=True, needs=needs
+        )
     for signature, what in _REFUSED.items():
         if re.match(signature, start):
             raise InvalidFile(f"The file is {what}", field="file")
@@ -66,17 +73,21 @@ def read_dataset(
         dialect = find_dialect(sample, columns, marked=encoding == "utf-8-sig")
         lines = read_lines(open_text(file, encoding), dialect, warnings)
         readers = TABLE_READERS | ({"human_score": comma_score} if dialect.delimiter == ";" else {})
-        return read_table(lines, mode, columns, warnings, readers=readers)
+        return read_table(lines, mode, columns, warnings, readers=readers, needs=needs)
     head = list(islice(records, HEAD_ROWS))
     if not head:
         raise InvalidFile("The file's array of items is empty.", field="file")
-    return read_records(head, records, mode, columns, warnings)
+    return read_records(head, records, mode, columns, warnings, needs=needs)
 
 
 def from_records(
-    records: Sequence[Any], *, mode: Mode | None, columns: Mapping[str, str]
+    records: Sequence[Any],
+    *,
+    mode: Mode | None,
+    columns: Mapping[str, str],
+    needs: Needs = EVERYTHING,
 ) -> Dataset:
     """The items in JSON objects that are already in memory, which are left as they are."""
     if not records:
         raise Invalid("items is empty. Give at least one item.", field="items")
-    return read_records(list(enumerate(records, 1)), (), mode, columns, Warnings())
+    return read_records(list(enumerate(records, 1)), (), mode, columns, Warnings(), needs=needs)

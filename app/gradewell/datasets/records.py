@@ -9,8 +9,8 @@ from gradewell.core.verdicts import Mode
 from gradewell.datasets.cells import JSON_READERS
 from gradewell.datasets.items import Layout
 from gradewell.datasets.json_stream import Repeated
-from gradewell.datasets.mapping import REQUIRED, Mapper
-from gradewell.datasets.rows import Dataset, Record, Row, Warnings, quoted
+from gradewell.datasets.mapping import Mapper
+from gradewell.datasets.rows import Dataset, Needs, Record, Row, Warnings, quoted
 
 
 def read_records(
@@ -19,11 +19,13 @@ def read_records(
     mode: Mode | None,
     columns: Mapping[str, str],
     warnings: Warnings,
+    *,
+    needs: Needs,
 ) -> Dataset:
     """The rows in `head` decide the mode, and show whether the columns can work at all."""
     shapes = dict.fromkeys(tuple(value) for _, value in head if isinstance(value, dict))
     keys = dict.fromkeys(str(key) for shape in shapes for key in shape)
-    mapper = Mapper(keys, mode, columns, warnings)
+    mapper = Mapper(keys, mode, columns, warnings, needs=needs)
 
     def lay_out(shape: tuple[str, ...]) -> Layout:
         places = {str(key): key for key in shape}
@@ -33,7 +35,7 @@ def read_records(
     for shape in sorted(shapes, key=len, reverse=True):
         lay_out(shape)
     if keys:
-        mapper.check_asked(keys, among=REQUIRED[mapper.mode])
+        mapper.check_asked(keys, among=mapper.required)
     # With no key to spare, no mapping could help, and each row is reported for what it lacks.
     if keys.keys() - mapper.found.values():
         mapper.check_required(keys)

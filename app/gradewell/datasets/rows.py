@@ -22,6 +22,17 @@ Record = tuple[int, Any]
 """A JSON row: its number, and its value or a `Fault`."""
 
 
+class Needs(NamedTuple):
+    """What the request leaves for the file to give."""
+
+    judged: bool = True
+    """False for metrics alone, with which no column is required."""
+    rubric: bool = True
+
+
+EVERYTHING = Needs()
+
+
 class Row(NamedTuple):
     """One item. `number` is the row as the user sees it; with `faults`, `values` may be partial."""
 

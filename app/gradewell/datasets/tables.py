@@ -4,12 +4,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from gradewell.core.errors import Fault, InvalidFile, LimitExceeded
+from gradewell.core.field_names import recognised, trimmed
 from gradewell.core.verdicts import Mode
 from gradewell.datasets.cells import TABLE_READERS, Reader
 from gradewell.datasets.items import Layout
-from gradewell.datasets.mapping import REQUIRED, Mapper
-from gradewell.datasets.names import recognised, trimmed
-from gradewell.datasets.rows import COLUMNS, Dataset, Line, Row, Warnings, letters, quoted
+from gradewell.datasets.mapping import Mapper
+from gradewell.datasets.rows import (
+    COLUMNS,
+    EVERYTHING,
+    Dataset,
+    Line,
+    Needs,
+    Row,
+    Warnings,
+    letters,
+    quoted,
+)
+from gradewell.schemas.items import JUDGED_FIELDS
 
 HEAD_ROWS = 30
 
@@ -38,6 +49,7 @@ def read_table(
     *,
     readers: Mapping[str, Reader] = TABLE_READERS,
     ragged: bool = False,
+    needs: Needs = EVERYTHING,
 ) -> Dataset:
     """`ragged` says that a row ends at its last filled cell, so that a short one is no fault."""
     rest = filled(lines)
@@ -53,7 +65,7 @@ def read_table(
             "title_skipped", f"Row {number} is the header; the text above it was not read."
         )
     places = _places(number, cells, below, warnings)
-    mapper = Mapper(places, mode, columns, warnings)
+    mapper = Mapper(places, mode, columns, warnings, needs=needs)
     chosen = mapper.map(places)
     mapper.check_asked(places)
     mapper.check_required(places)
@@ -61,7 +73,12 @@ def read_table(
         raise InvalidFile(f"The file has no rows below its header in row {number}.", field="file")
     layout = Layout(places, chosen, readers)
     width = len(places)
-    least = 0 if ragged else 1 + max(places[chosen[field]] for field in REQUIRED[mapper.mode])
+    least = (
+        0
+        if ragged
+        else 1
+        + max((places[chosen[f]] for f in JUDGED_FIELDS[mapper.mode] if f in chosen), default=0)
+    )
 
     def rows(header: list[str]) -> Iterator[Row]:
         for number, cells in chain(below, rest):

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import BinaryIO
 
 from gradewell.core.errors import Fault, InvalidFile
+from gradewell.core.field_names import recognised
 from gradewell.datasets import xlsx_numbers
 from gradewell.datasets.exports import LONG_TEXTS, continuation
-from gradewell.datasets.names import recognised
 from gradewell.datasets.rows import (
     COLUMNS,
     ROW_CHARS,

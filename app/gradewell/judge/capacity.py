@@ -4,7 +4,7 @@ import time
 from collections import deque
 from statistics import fmean
 
-from gradewell.judge.slots import Slots
+from gradewell.core.slots import Slots
 
 _START = 32
 _DROP = 0.95

@@ -24,6 +24,7 @@ Found = tuple[Verdict | None, dict[Verdict, float] | None]
 class Question:
     """One sample of one prompt."""
 
+    judge: Judge
     prompt: Prompt
     sample: int
     one_of_many: bool
@@ -51,10 +52,8 @@ class Ledger:
 
 
 class Exchange:
-    def __init__(
-        self, judge: Judge, question: Question, ledger: Ledger, patience: Patience
-    ) -> None:
-        self.judge = judge
+    def __init__(self, question: Question, ledger: Ledger, patience: Patience) -> None:
+        self.judge = question.judge
         self.question = question
         self._ledger = ledger
         self._patience = patience

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from gradewell.core.errors import Overloaded
 from gradewell.core.outcomes import ITEM_FAILURES
+from gradewell.core.slots import Slots
 from gradewell.judge import dialect, prices, tokens
 from gradewell.judge.capacity import Capacity
 from gradewell.judge.connection import EMBEDDED_CONTEXT, Connection, Connector
@@ -17,7 +18,6 @@ from gradewell.judge.failures import CallFailed
 from gradewell.judge.pacing import Book, Pacer
 from gradewell.judge.patience import Attempt, JudgeDown, Patience, Retries, out_of_time
 from gradewell.judge.provider import Reply
-from gradewell.judge.slots import Slots
 from gradewell.schemas.calls import Message
 from gradewell.schemas.judges import JudgeInfo
 from gradewell.settings import JudgeSettings
@@ -91,7 +91,7 @@ class Judge:
         """Takes on questions whose caller is waiting, unless too many are ahead of them."""
         rate = self.settings.config.requests_per_minute
         wait = max(self.capacity.wait_for(self._live), 60 * self._live / rate if rate else 0)
-        if wait > self._longest_wait or self._live >= _MOST_WAITING:
+        if questions and (wait > self._longest_wait or self._live >= _MOST_WAITING):
             raise Overloaded(
                 f"The judge {self.name} has {self._live} calls ahead of this one. "
                 "Try again later, or use background: true or a batch.",
@@ -106,7 +106,7 @@ class Judge:
     @asynccontextmanager
     async def turn(self, patience: Patience) -> AsyncIterator[None]:
         """Keeps the two steps of a question together, as they share the judge's prefix cache."""
-        await patience.wait(self._turns.acquire(patience.lane), "while others held the judge")
+        await patience.queue(self._turns.acquire(patience.lane), self._longest_wait)
         try:
             yield
         finally:
@@ -134,10 +134,12 @@ class Judge:
     ) -> Attempt:
         """The first attempt that got a reply, or else the last. None is for a single try."""
         new: dict[str, float] = {}
-        retries, last_start = None, None
+        retries, last_start, at_context = None, None, False
         while True:
             lessons = self._dialect.known(request).union(new)
-            attempt = await self._attempt(request, lessons, patience, again=last_start is not None)
+            attempt = await self._attempt(
+                request, lessons, patience, again=last_start is not None, at_context=at_context
+            )
             if reply := attempt.reply:
                 self._dialect.remember(request, new)
                 cut = tokens.truncation(attempt.messages, reply.prompt_tokens)
@@ -150,6 +152,9 @@ class Judge:
             on_other(attempt)
             served = self.capacity.replied_since(last_start) if last_start else self._is_busy
             last_start = attempt.started
+            if attempt.failed.code == "context_exceeded" and attempt.capped_by_us:
+                at_context = True
+                continue
             lesson = dialect.lesson_from(attempt.failed, attempt.messages, attempt.params, lessons)
             if lesson and lesson.name not in lessons:
                 new[lesson.name] = lesson.seconds
@@ -193,17 +198,29 @@ class Judge:
             )
 
     async def _attempt(
-        self, request: Request, lessons: Set[str], patience: Patience, *, again: bool
+        self,
+        request: Request,
+        lessons: Set[str],
+        patience: Patience,
+        *,
+        again: bool,
+        at_context: bool,
     ) -> Attempt:
         connection = await self.connect(patience)
         slots, pacer = self.capacity.slots, self._pacer
-        request, set_aside = await patience.afford(request)
+        afforded, set_aside = await patience.afford(request, connection.pricing)
+        # Where the context ends before a spending cap's max_tokens, it is the tighter bound.
+        cap, room = afforded.params.get("max_tokens", 0), self.context_tokens
+        ours = bool(cap) and "max_tokens" not in request.params
+        if ours and (at_context or (room and cap + tokens.at_least(request.messages) > room)):
+            ours, afforded = False, request
         try:
-            messages, params = self._dialect.word(request, lessons)
+            messages, params = self._dialect.word(afforded, lessons)
             attempt = Attempt(connection.model, messages, params | self.settings.config.extra_body)
+            attempt.capped_by_us = ours
             if not slots.try_acquire():
                 queued = slots.acquire(patience.lane, first=again)
-                await patience.wait(queued, "while others held the judge")
+                await patience.queue(queued, self._longest_wait)
             try:
                 booked = 0
                 if pacer:

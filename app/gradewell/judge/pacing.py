@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
+from gradewell.core.slots import Slots
 from gradewell.judge import tokens
 from gradewell.judge.patience import Attempt, Patience
-from gradewell.judge.slots import Slots
 from gradewell.schemas.calls import Message
 
 Book = Callable[[float, float], Awaitable[float]]

@@ -7,11 +7,13 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from gradewell.core.errors import Overloaded
 from gradewell.core.outcomes import Notice
+from gradewell.core.slots import LIVE
 from gradewell.judge.dialect import Request
 from gradewell.judge.failures import CallFailed
+from gradewell.judge.prices import Pricing
 from gradewell.judge.provider import Reply
-from gradewell.judge.slots import LIVE
 from gradewell.schemas.calls import Message
 
 T = TypeVar("T")
@@ -41,6 +43,8 @@ class Attempt:
     cost_usd: float | None = None
     warnings: tuple[Notice, ...] = ()
     probe: bool = False
+    capped_by_us: bool = False
+    """Its max_tokens came from a spending cap, and not from the caller."""
 
 
 class JudgeDown(Exception):
@@ -59,6 +63,8 @@ class Patience:
     def __init__(self, seconds: float | None = None, lane: str = LIVE) -> None:
         self.lane = lane
         self.call_seconds = seconds
+        self._spending = False
+        self._turned_away: Overloaded | None = None
         self._deadline = None
         if seconds and not self.durable:
             self._deadline = asyncio.get_running_loop().time() + seconds
@@ -78,13 +84,36 @@ class Patience:
         except TimeoutError:
             raise out_of_time(doing) from None
 
+    async def queue(self, turn: Awaitable[None], longest: float) -> None:
+        """Waits for a turn. A request that has spent nothing yet may be turned away."""
+
+        def look() -> None:
+            if not (self._spending or self.durable):
+                message = "The judge is busy. Try again later, or use background: true or a batch."
+                self._turned_away = Overloaded(message, retry_after=min(longest, 60))
+                patience.reschedule(loop.time())
+
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(longest, look)
+        try:
+            async with asyncio.timeout(None) as patience:
+                await self.wait(turn, "while others held the judge")
+        except TimeoutError:
+            assert self._turned_away
+            raise self._turned_away from None
+        finally:
+            timer.cancel()
+
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
     async def proceed(self) -> None:
         """Awaited just before money is spent. It may wait, or raise to stop the grade."""
+        if self._turned_away:
+            raise self._turned_away
+        self._spending = True
 
-    async def afford(self, request: Request) -> tuple[Request, float]:
+    async def afford(self, request: Request, pricing: Pricing | None) -> tuple[Request, float]:
         """The request as far as it can be afforded, and the dollars set aside for it."""
         return request, 0
 
@@ -112,7 +141,7 @@ class Retries:
         backoff = min(backoff, _LONGEST_BACKOFF_SECONDS) * random.uniform(0.5, 1)
         wait = backoff if failed.delay is None else failed.delay
         if self._throttles:  # A delay of 0 must not make a busy loop of forgiven tries.
-            wait = max(wait, backoff / 8)
+            wait = max(wait, backoff / 8 if others_served or self._throttles < 3 else backoff)
         self._throttled_seconds += wait
         left = self._patience.left
         if (

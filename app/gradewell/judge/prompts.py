@@ -55,7 +55,7 @@ def build_prompts(
     }
     closing = "" if feedback or "feedback" in template.variables else _VERDICT_ALONE
     graded = (*RESPONSES[mode], "context")
-    forged = [n for n in graded if holds_verdict_marker(values[n]) or CHAT_TOKEN.search(values[n])]
+    forged = [n for n in graded if looks_forged(values[n])]
     suspect = "\n".join(values[name] for name in forged)
     prompts: list[Prompt] = []
     size, started = 0, work_time()
@@ -70,6 +70,10 @@ def build_prompts(
         messages.append(Message(role="user", content=user + closing))
         prompts.append(Prompt(part, messages, choices, suspect))
     return prompts, list(_warnings(values, template, forged))
+
+
+def looks_forged(text: str) -> bool:
+    return holds_verdict_marker(text) or CHAT_TOKEN.search(text) is not None
 
 
 def _variants(

@@ -82,7 +82,7 @@ class Batch(BaseModel):
     max_cost_usd: float | None
     rubric: Pin | None = Field(description="The one for items that have none of their own.")
     template: Pin
-    judge: JudgeUsed
+    judge: JudgeUsed | None = Field(description="Null where metrics need none.")
     options: dict[str, Any]
     from_batch: str | None
     created_at: datetime

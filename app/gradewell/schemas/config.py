@@ -1,13 +1,16 @@
 """The configuration file."""
 
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from gradewell.core import limits
 from gradewell.schemas.base import Input, Name
+from gradewell.schemas.items import either
 from gradewell.schemas.judges import Price
+from gradewell.schemas.metrics import Bar
 from gradewell.schemas.options import Params
 
 
@@ -69,10 +72,60 @@ class WebhookConfig(Input):
         return url
 
 
+class CodeConfig(Input):
+    """Where some Python is. Further keys are its configuration."""
+
+    model_config = ConfigDict(extra="allow")
+
+    source_file: str | None = None
+    path: str | None = Field(None, description="Dotted, for what is installed.")
+    class_name: str | None = None
+    function_name: str | None = None
+
+
+class MetricConfig(CodeConfig, Bar):
+    calculator: Annotated[str | CodeConfig, either("a name, or where its code is")] | None = None
+    timeout_seconds: float = Field(30, gt=0, le=limits.TIMEOUT_SECONDS)
+    processes: int = Field(4, ge=1, le=256)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_form(cls, data: Any) -> Any:
+        if not isinstance(data, str):
+            return data
+        return {"source_file" if data.endswith(".py") else "path": data}
+
+
 class ConfigFile(Input):
+    metrics: dict[Name, MetricConfig] = Field(default_factory=dict)
+    metric_modules: list[str] = Field(default_factory=list)
     webhooks: dict[Name, WebhookConfig] = Field(default_factory=dict)
     annotator_max_cost_usd: float = Field(5, ge=0)
     annotator_max_calls: int = Field(2000, ge=0)
     judges: dict[Name, JudgeConfig] = Field(default_factory=dict)
     rubric_folders: list[str] = Field(default_factory=list)
     template_folders: list[str] = Field(default_factory=list)
+
+    def anchor(self, folder: Path) -> None:
+        """Makes its files' paths absolute."""
+
+        def at(name: str) -> str:
+            return str(folder / Path(name).expanduser())
+
+        calculators = [metric.calculator for metric in self.metrics.values()]
+        for code in (*self.metrics.values(), *calculators):
+            if isinstance(code, CodeConfig) and code.source_file:
+                code.source_file = at(code.source_file)
+        self.metric_modules = [at(m) if m.endswith(".py") else m for m in self.metric_modules]
+        self.rubric_folders = list(map(at, self.rubric_folders))
+        self.template_folders = list(map(at, self.template_folders))
+
+    def under(self, other: Self) -> Self:
+        """With what `other` gives laid over it. Lists and tables of names are joined."""
+        laid = {}
+        for name in other.model_fields_set:
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(mine, dict | list):
+                theirs = mine | theirs if isinstance(mine, dict) else mine + theirs
+            laid[name] = theirs
+        return self.model_copy(update=laid)

@@ -12,6 +12,7 @@ from gradewell.core.text import excerpt
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Paging
 from gradewell.schemas.items import AbsoluteItem, RelativeItem
+from gradewell.schemas.metrics import MetricResult
 from gradewell.schemas.options import InlineTemplate, Options
 
 GradeStatus = Literal["pending", "graded", "failed"]
@@ -76,7 +77,7 @@ class Usage(BaseModel):
 
 
 class Result(Outcome):
-    metrics: dict[str, Any] = Field(default_factory=dict)
+    metrics: dict[str, MetricResult] = Field(default_factory=dict)
     rubric: Pin | None = None
     template: Pin | None = None
     judge: JudgeUsed | None = None
@@ -116,8 +117,8 @@ class Grade(Result, _GradeHead):
 class GradeSetup(BaseModel):
     """The rubric, template and options of a grade, whatever was edited since."""
 
-    rubric: Definition
-    template: InlineTemplate
+    rubric: Definition | None
+    template: InlineTemplate | None
     judge: JudgeUsed | None
     options: dict[str, Any]
 

@@ -62,7 +62,9 @@ class _Item(Input):
     mode: ClassVar[Mode]
 
     id: ItemId | None = Field(None, description="Your own id, returned as `item_id`.")
-    instruction: Instruction = Field(description="Text, or OpenAI-shaped chat messages.")
+    instruction: Instruction | None = Field(
+        None, description="Text, or OpenAI-shaped chat messages. Required with a rubric."
+    )
     reference_answer: Content | None = None
     context: Context | None = None
     rubric: RubricForm | None = None
@@ -129,7 +131,7 @@ class _Item(Input):
 class AbsoluteItem(_Item):
     mode: ClassVar[Mode] = "absolute"
 
-    response: Content
+    response: Content | None = Field(None, description="Required with a rubric.")
     system: ShortText | None = Field(None, description="Who wrote the response.")
     human_score: HumanScore | None = None
 
@@ -137,8 +139,8 @@ class AbsoluteItem(_Item):
 class RelativeItem(_Item):
     mode: ClassVar[Mode] = "relative"
 
-    response_a: Content
-    response_b: Content
+    response_a: Content | None = Field(None, description="Required with a rubric.")
+    response_b: Content | None = Field(None, description="Required with a rubric.")
     system_a: ShortText | None = None
     system_b: ShortText | None = None
     human_winner: HumanWinner | None = None
@@ -153,6 +155,12 @@ def mode_of(item: Any) -> Mode:
     is_pair = fields.get("response_a") is not None or fields.get("response_b") is not None
     return "relative" if is_pair else "absolute"
 
+
+JUDGED_FIELDS: dict[Mode, tuple[str, ...]] = {
+    "absolute": ("instruction", "response"),
+    "relative": ("instruction", "response_a", "response_b"),
+}
+"""What a judge needs. Metrics need only what they read."""
 
 ITEM_FIELDS: dict[Mode, tuple[str, ...]] = {
     "absolute": tuple(AbsoluteItem.model_fields),

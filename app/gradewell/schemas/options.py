@@ -8,6 +8,7 @@ from gradewell.core import limits
 from gradewell.core.verdicts import ReplyFormat
 from gradewell.schemas.base import Input, ShortText
 from gradewell.schemas.items import either
+from gradewell.schemas.metrics import MetricForm
 
 _Stop = Annotated[
     ShortText | Annotated[list[ShortText], Field(max_length=16)], either("text or a short list")
@@ -64,7 +65,9 @@ class Options(Input):
     both_orders: bool = Field(True, description="Relative only: also judge with B shown first.")
     cache: bool = Field(True, description="Reuse the stored replies to an identical prompt.")
     timeout_seconds: float | None = Field(None, gt=0, le=limits.TIMEOUT_SECONDS)
-
+    metrics: list[MetricForm] | None = Field(
+        None, max_length=limits.METRICS, description="From `GET /v1/metrics`. They need no rubric."
+    )
     webhook: ShortText | None = Field(None, description="A name from the configuration.")
 
     def options(self) -> dict[str, Any]:

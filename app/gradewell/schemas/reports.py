@@ -5,9 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from gradewell.core.outcomes import Failure
 from gradewell.core.rubrics import Number
 from gradewell.schemas.batches import Counts
 from gradewell.schemas.grades import GradeFilter
+from gradewell.schemas.metrics import Value
 
 Period = Literal["hour", "day", "week", "month"]
 Grouping = Literal["rubric", "judge", "system", "mode"]
@@ -26,6 +28,20 @@ class Estimates(BaseModel):
     corrected: Interval | None = Field(None, description="People's figure; it needs labels.")
 
 
+class MetricSummary(BaseModel):
+    count: int = Field(description="Items with a value.")
+    skipped: int = Field(0, description="Items that it does not apply to.")
+    failed: int = Field(0, description="Items on which it failed. No figure includes them.")
+    errors: dict[str, int] = Field(default_factory=dict, description="Those, by code.")
+    mean: Interval | None = Field(None, description="For categories, the share that pass.")
+    pass_rate: Interval | None = None
+    distribution: dict[str, int] = Field(default_factory=dict, description="For categories.")
+    calculator: str = Field(description="What gave `value`; `dataset` for a whole-dataset metric.")
+    value: Value | None = None
+    passed: bool | None = Field(None, description="For a whole-dataset metric.")
+    error: Failure | None = Field(None, description="Why there is no `value`.")
+
+
 class Summary(BaseModel):
     counts: Counts
     errors: dict[str, int] = Field(description="Failed grades by code. No figure includes them.")
@@ -33,6 +49,7 @@ class Summary(BaseModel):
     scale: tuple[Number, Number] | None = Field(description="That of `mean`.")
     mean: Estimates = Field(description="The mean score, or A's win rate with a tie as half.")
     pass_rate: Estimates
+    metrics: dict[str, MetricSummary]
     notes: list[str]
 
 

@@ -10,6 +10,7 @@ from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
 from gradewell.judge.judge import Judge
 from gradewell.services.library_files import LibraryFiles
+from gradewell.services.metrics.catalog import Catalog, open_catalog
 from gradewell.settings import Settings
 from gradewell.store import workers
 from gradewell.store.database import Database, ping
@@ -22,11 +23,22 @@ class Backend:
     database: Database
     judges: dict[str, Judge]
     files: LibraryFiles
+    metrics: Catalog
+    own_batches: set[str] | None = None
+    """A service inside a user's program spends only on the batches that the program asks for."""
     work_arrived: asyncio.Event = field(default_factory=asyncio.Event)
     """Saves this process's worker from waiting for its next look at the database."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     hurried: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when a stop is not to wait for the calls in flight."""
+
+    def want(self, batch_id: str) -> None:
+        if self.own_batches is not None:
+            self.own_batches.add(batch_id)
+        self.work_arrived.set()
+
+    def works_on(self, batch_id: str) -> bool:
+        return self.own_batches is None or batch_id in self.own_batches
 
     def judge(self, name: str) -> Judge:
         if name not in self.judges:
@@ -55,11 +67,11 @@ class Backend:
 
 
 @asynccontextmanager
-async def open_backend(settings: Settings) -> AsyncIterator[Backend]:
+async def open_backend(settings: Settings, *, private: bool = False) -> AsyncIterator[Backend]:
     """Migrates the database and reads the files, or raises a `ConfigError`."""
     files = LibraryFiles(settings)
     models = settings.home / "models"
-    async with open_database(settings.database_url) as database:
+    async with open_catalog(settings) as metrics, open_database(settings.database_url) as database:
         await files.stock_all(database)
 
         async def book(judge: str, request_seconds: float, token_seconds: float) -> float:
@@ -70,6 +82,6 @@ async def open_backend(settings: Settings) -> AsyncIterator[Backend]:
             for name, judge in settings.judges.items()
         }
         try:
-            yield Backend(settings, database, judges, files)
+            yield Backend(settings, database, judges, files, metrics, set() if private else None)
         finally:
             await asyncio.gather(*(judge.connector.close() for judge in judges.values()))

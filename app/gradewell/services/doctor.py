@@ -1,5 +1,6 @@
 """Tries a judge, and says what works and what to fix."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from gradewell.schemas.grades import Result
 from gradewell.schemas.options import Options
 from gradewell.services import grading
 from gradewell.services.backend import Backend
-from gradewell.services.pinning import pin_rubric, pin_template
+from gradewell.services.planning import Planner
 
 _RUBRIC = {
     "criteria": "Is the answer correct?",
@@ -53,11 +54,10 @@ async def examine(backend: Backend, judge: Judge) -> AsyncIterator[Finding]:
         return
 
     async def trial(mode: Mode, **responses: Any) -> tuple[Result, Ledger]:
-        rubric = await backend.database.read(pin_rubric, DEFAULT_PROJECT, _RUBRIC)
-        template = await backend.database.read(pin_template, DEFAULT_PROJECT, None, mode)
-        item = {"instruction": _QUESTION, **responses}
-        plan = grading.make_plan(mode, item, rubric, template, Options(), judge)
-        questions = grading.questions_of(plan, DEFAULT_PROJECT, connection)
+        options = Options(judge=judge.name)
+        planner = await asyncio.to_thread(Planner, backend, DEFAULT_PROJECT, mode, options, _RUBRIC)
+        plan = planner.plan({"instruction": _QUESTION, **responses})
+        questions = grading.questions_of(plan, connection)
         config, ledger = judge.settings.config, Ledger(new_id())
         patience = Patience(None if config.embedded or config.timeout_seconds else _SECONDS)
         return await grading.answer(plan, questions, ledger, patience), ledger

@@ -2,6 +2,7 @@
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import Conflict, NotFound
+from gradewell.core.outcomes import Notice
 from gradewell.core.text import excerpt
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.calls import Call
@@ -15,7 +16,17 @@ from gradewell.store.grades import GradeRecord
 
 
 async def get_grade(backend: Backend, caller: Caller, grade_id: str) -> Grade:
-    return (await backend.database.read(_existing, caller, grade_id)).public()
+    def read(connection: Connection) -> Grade:
+        record = _existing(connection, caller, grade_id)
+        grade = record.public()
+        batch = (
+            batches.holding(connection, record, lock=False) if grade.status == "pending" else None
+        )
+        if batch and batch.status_reason:
+            grade.warnings.append(Notice(code="waiting", message=batch.status_reason))
+        return grade
+
+    return await backend.database.read(read)
 
 
 async def list_grades(backend: Backend, caller: Caller, query: GradeQuery) -> Page[Grade]:
@@ -33,7 +44,9 @@ async def get_setup(backend: Backend, caller: Caller, grade_id: str) -> GradeSet
         batch = batches.find(connection, record.batch_id) if record.batch_id else None
         shared = batch.setup if batch else {}
         options = Options.model_validate(record.options or shared["options"])
-        form = record.item.get("rubric") or shared["rubric"]
+        shown = options.model_dump(exclude_none=True, exclude={"template"})
+        if (form := record.item.get("rubric") or shared.get("rubric")) is None:
+            return GradeSetup(rubric=None, template=None, judge=record.result.judge, options=shown)
         rubric = pin_rubric(connection, caller.project, form, in_use=True)
         template = pin_template(
             connection, caller.project, options.template, record.mode, in_use=True
@@ -42,7 +55,7 @@ async def get_setup(backend: Backend, caller: Caller, grade_id: str) -> GradeSet
             rubric=rubric.definition,
             template=template.inline,
             judge=record.result.judge,
-            options=options.model_dump(exclude_none=True, exclude={"template"}),
+            options=shown,
         )
 
     return await backend.database.read(read)

@@ -2,27 +2,32 @@
 
 import asyncio
 import math
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from gradewell.core import limits, scoring
-from gradewell.core.errors import LimitExceeded
+from gradewell.core import scoring
+from gradewell.core.errors import Invalid
 from gradewell.core.outcomes import Answer, Draw, Failure, Notice, Outcome
 from gradewell.core.text import as_text, digest
 from gradewell.core.verdicts import Mode
 from gradewell.judge.asking import ask
 from gradewell.judge.connection import Connection
 from gradewell.judge.exchange import Exchange, Ledger, Question
+from gradewell.judge.failures import CallFailed
 from gradewell.judge.judge import Judge
 from gradewell.judge.patience import Patience
-from gradewell.judge.prompts import RESPONSES, Prompt, build_prompts
+from gradewell.judge.prompts import RESPONSES, Prompt
 from gradewell.judge.relabel import swap_labels
 from gradewell.schemas.calls import CallRecord
 from gradewell.schemas.grades import JudgeUsed, Result, Usage
 from gradewell.schemas.options import Options
+from gradewell.services.backend import Backend
+from gradewell.services.metrics.measuring import Measuring, all_passed
 from gradewell.services.pinning import PinnedRubric, PinnedTemplate
+from gradewell.store.calls import reusable
 
 T = TypeVar("T")
 
@@ -36,59 +41,29 @@ _SUBJECT_CHARS = 10_000
 class Plan:
     """All that is settled about a grade before any money is spent."""
 
+    backend: Backend
+    project: str
     mode: Mode
     item: dict[str, Any]
-    rubric: PinnedRubric
+    rubric: PinnedRubric | None
+    """None for a grade of metrics alone, which has no prompts."""
     template: PinnedTemplate
     options: Options
     judge: Judge
     params: dict[str, Any]
     prompts: list[Prompt]
     warnings: list[Notice]
+    measuring: Measuring | None
 
     @property
     def questions(self) -> int:
         return len(self.prompts) * self.options.samples
 
 
-def make_plan(
-    mode: Mode,
-    item: dict[str, Any],
-    rubric: PinnedRubric,
-    template: PinnedTemplate,
-    options: Options,
-    judge: Judge,
-) -> Plan:
-    prompts, warnings = build_prompts(
-        mode,
-        item,
-        rubric.rubric,
-        template.compiled(),
-        feedback=options.feedback,
-        both_orders=options.both_orders,
-    )
-    check_size(len(prompts) * options.samples)
-    params = judge.params | options.params.given()
-    if options.samples > 1 and params.get("temperature") == 0:
-        params["temperature"] = 1.0
-        message = "At temperature 0 all samples would be the same, so they were drawn at 1."
-        warnings.append(Notice(code="temperature_raised", message=message))
-    return Plan(mode, item, rubric, template, options, judge, params, prompts, warnings)
-
-
-def check_size(questions: int) -> None:
-    if questions > limits.QUESTIONS_PER_GRADE:
-        raise LimitExceeded(
-            f"This needs {questions:,} calls, one for each sample of each criterion. "
-            f"The limit for one grade is {limits.QUESTIONS_PER_GRADE:,}.",
-            field="samples",
-        )
-
-
-def questions_of(plan: Plan, project: str, connection: Connection) -> list[Question]:
+def questions_of(plan: Plan, connection: Connection) -> list[Question]:
     """Every sample of every prompt, each with a key that changes if its reply could."""
     options, reply_format = plan.options, plan.template.definition.get("reply_format")
-    shared = [_CACHE_VERSION, project, connection.identity, sorted(plan.params.items())]
+    shared = [_CACHE_VERSION, plan.project, connection.identity, sorted(plan.params.items())]
     shared += [options.feedback, reply_format, plan.judge.prefill and options.samples > 1]
     drawn = Counter[str]()
     questions = []
@@ -102,6 +77,7 @@ def questions_of(plan: Plan, project: str, connection: Connection) -> list[Quest
             key = f"{stem}/{drawn[stem]}"
             questions.append(
                 Question(
+                    plan.judge,
                     prompt,
                     sample + 1,
                     options.samples > 1,
@@ -118,17 +94,53 @@ async def answer(
     plan: Plan, questions: list[Question], ledger: Ledger, patience: Patience
 ) -> Result:
     warnings: list[Notice] = []
-    asks = [ask(Exchange(plan.judge, one, ledger, patience), warnings) for one in questions]
-    draws = await all_of(asks)
+    steps: list[Awaitable[Any]] = [ask(Exchange(q, ledger, patience), warnings) for q in questions]
+    if plan.measuring:
+        for_metric = partial(_ask_for_metric, plan, ledger, patience, warnings)
+        steps += plan.measuring.steps(plan.item, for_metric, patience)
+    done = await all_of(steps)
+    draws = done[: len(questions)]
+    metrics = {key: result for some in done[len(questions) :] for key, result in some.items()}
+    outcome = (
+        _outcome(plan, plan.rubric, draws) if plan.rubric else Outcome(passed=all_passed(metrics))
+    )
+    if outcome.error is None:
+        warnings += _failed_samples(draws)
+    result = result_of(plan, outcome, ledger.calls, warnings)
+    if metrics:
+        result.metrics = metrics
+    return result
+
+
+def _outcome(plan: Plan, rubric: PinnedRubric, draws: Sequence[Draw]) -> Outcome:
     samples = plan.options.samples
     groups = [draws[start : start + samples] for start in range(0, len(draws), samples)]
     if plan.mode == "absolute":
-        outcome = scoring.absolute(plan.rubric.rubric, iter(groups))
-    else:
-        outcome = scoring.relative([groups[0], *(_unswapped(plan, group) for group in groups[1:])])
-    if outcome.error is None:
-        warnings += _failed_samples(draws)
-    return result_of(plan, outcome, ledger.calls, warnings)
+        return scoring.absolute(rubric.rubric, iter(groups))
+    return scoring.relative([groups[0], *(_unswapped(plan, group) for group in groups[1:])])
+
+
+async def _ask_for_metric(
+    plan: Plan,
+    ledger: Ledger,
+    patience: Patience,
+    warnings: list[Notice],
+    name: str | None,
+    prompt: Prompt,
+) -> Draw:
+    try:
+        judge = plan.judge if name is None else plan.backend.judge(name)
+        connection = await judge.connect(patience)
+    except (Invalid, CallFailed) as error:
+        return Failure(code=error.code, message=str(error))
+    params = judge.params | (plan.options.params.given() if judge is plan.judge else {})
+    asked = [sorted(params.items()), prompt.part, prompt.messages, prompt.choices.options]
+    key = digest([_CACHE_VERSION, plan.project, connection.identity, asked])
+    if plan.options.cache and key not in ledger.stored:
+        found = await plan.backend.database.look_up(reusable, [key])
+        ledger.stored = ChainMap(found, ledger.stored)  # type: ignore[arg-type]
+    question = Question(judge, prompt, 1, False, params, True, None, key)
+    return await ask(Exchange(question, ledger, patience), warnings)
 
 
 async def all_of(steps: Sequence[Awaitable[T]]) -> list[T]:
@@ -145,10 +157,7 @@ async def all_of(steps: Sequence[Awaitable[T]]) -> list[T]:
 
 def awaited(plan: Plan, warnings: Sequence[Notice]) -> Result:
     """What is known of a grade that is still pending."""
-    judge = JudgeUsed(name=plan.judge.name, model=plan.judge.model)
-    return Result(
-        rubric=plan.rubric.pin, template=plan.template.pin, judge=judge, warnings=warnings
-    )
+    return Result(**_used(plan), warnings=warnings)
 
 
 def result_of(
@@ -156,14 +165,12 @@ def result_of(
 ) -> Result:
     connection = plan.judge.connector.current
     notices = [*plan.warnings, *warnings, *(notice for call in calls for notice in call.warnings)]
-    if connection and connection.trial:
+    if calls and connection and connection.trial:
         message = f"{connection.model} is for trying Gradewell. Do not rely on its verdicts."
         notices.append(Notice(code="trial_judge", message=message))
     return Result(
         **{name: value for name, value in vars(outcome).items() if value is not None},
-        rubric=plan.rubric.pin,
-        template=plan.template.pin,
-        judge=JudgeUsed(name=plan.judge.name, model=plan.judge.model),
+        **_used(plan),
         cached=bool(calls) and all(call.cached for call in calls),
         usage=usage_of(calls),
         warnings=list(dict.fromkeys(notices)),
@@ -179,6 +186,13 @@ def usage_of(calls: Sequence[CallRecord]) -> Usage:
         completion_tokens=sum(call.completion_tokens or 0 for call in sent),
         cost_usd=None if None in costs else math.fsum(cost or 0 for cost in costs),
     )
+
+
+def _used(plan: Plan) -> dict[str, Any]:
+    judge = JudgeUsed(name=plan.judge.name, model=plan.judge.model)
+    if plan.rubric:
+        return {"rubric": plan.rubric.pin, "template": plan.template.pin, "judge": judge}
+    return {"judge": judge} if plan.measuring and plan.measuring.asks else {}
 
 
 def _unswapped(plan: Plan, draws: Sequence[Draw]) -> list[Draw]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -10,14 +11,14 @@ from pydantic_core import to_json
 
 from gradewell.core import limits
 from gradewell.core.access import Caller
-from gradewell.core.errors import LimitExceeded, Overloaded, Unavailable
+from gradewell.core.errors import Invalid, LimitExceeded, Overloaded, Unavailable
 from gradewell.core.ids import item_id, now
 from gradewell.core.outcomes import ITEM_FAILURES, Outcome
+from gradewell.core.slots import LIVE
 from gradewell.judge import tokens
 from gradewell.judge.exchange import Ledger
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.patience import Patience
-from gradewell.judge.slots import LIVE
 from gradewell.schemas.base import Page
 from gradewell.schemas.batches import BulkRequest
 from gradewell.schemas.grades import Grade, GradeRequest, Result
@@ -75,6 +76,8 @@ async def grade_bulk(
         source = json_source(request.items, request.mode)
         shared = request.rubric if rubrics is None else None
         planner = Planner(backend, caller.project, source.mode, request, shared)
+        if planner.measuring:
+            planner.measuring.refuse_datasets()
         plans, size, questions = [], 0, 0
         for checked in check(source, planner, rubrics, Findings()):
             checked.plan.warnings.extend(checked.own_warnings)
@@ -111,6 +114,8 @@ async def grade_bulk(
 
 async def preview(backend: Backend, caller: Caller, request: GradeRequest) -> Preview:
     _, plan = await _plan(backend, caller, request)
+    if plan.rubric is None:
+        raise Invalid("With no rubric there is no prompt to show.", field="rubric")
     return Preview(
         messages=plan.prompts[0].messages,
         prompts=[Prompt(part=prompt.part, messages=prompt.messages) for prompt in plan.prompts],
@@ -125,7 +130,9 @@ async def _plan(backend: Backend, caller: Caller, request: GradeRequest) -> tupl
     rubric = item.pop("rubric", None)
     make = partial(Planner, backend, caller.project, request.mode, request, rubric)
     at_hand = backend.database.is_sqlite and isinstance(rubric, str) and len(rubric) < _SMALL_BYTES
-    planner = make() if at_hand else await asyncio.to_thread(make)
+    planner = make() if at_hand and not request.metrics else await asyncio.to_thread(make)
+    if planner.measuring:
+        planner.measuring.refuse_datasets()
     if planner.is_quick and len(to_json(item)) < _SMALL_BYTES:
         plan = planner.plan(item)
     else:
@@ -152,16 +159,17 @@ async def _grade_all(
     async def grade_one(plan: Plan, grade_id: str) -> Grade:
         record = _pending(grade_id, caller, plan, options)
         ledger = Ledger(grade_id)
-        record.settle(await _result(backend, caller, plan, ledger, patience))
+        record.settle(await _result(backend, plan, ledger, patience))
         await _save(backend, record, ledger)
         return record.public()
 
-    with planner.judge.admit(sum(plan.questions for plan in plans)):
+    measured = planner.measuring.admit(len(plans)) if planner.measuring else nullcontext()
+    with planner.judge.admit(sum(plan.questions for plan in plans)), measured:
         return await grading.all_of([grade_one(*pair) for pair in zip(plans, ids, strict=True)])
 
 
 def _pending(grade_id: str, caller: Caller, plan: Plan, options: dict[str, object]) -> GradeRecord:
-    item = plan.item | {"rubric": plan.rubric.form}
+    item = plan.item | ({"rubric": plan.rubric.form} if plan.rubric else {})
     own = [warning for warning in plan.warnings if warning.code == "text_replaced"]
     result = grading.awaited(plan, own)
     return GradeRecord(
@@ -169,14 +177,14 @@ def _pending(grade_id: str, caller: Caller, plan: Plan, options: dict[str, objec
     )
 
 
-async def _result(
-    backend: Backend, caller: Caller, plan: Plan, ledger: Ledger, patience: Patience
-) -> Result:
+async def _result(backend: Backend, plan: Plan, ledger: Ledger, patience: Patience) -> Result:
+    if not plan.prompts:
+        return await grading.answer(plan, [], ledger, patience)
     try:
         connection = await plan.judge.connect(patience)
     except CallFailed as failed:
         return grading.result_of(plan, Outcome(error=failed.failure))
-    questions = grading.questions_of(plan, caller.project, connection)
+    questions = grading.questions_of(plan, connection)
     if plan.options.cache:
         keys = [question.key for question in questions]
         read = backend.database.look_up if len(keys) <= 2 else backend.database.read
@@ -208,8 +216,9 @@ async def _queue(
     backend: Backend, caller: Caller, planner: Planner, plan: Plan, batch_id: str
 ) -> Grade:
     batch = intake.new_batch(batch_id, caller, planner, background=True, total=1)
-    batch.questions_each = plan.questions
-    batch.tokens_each = sum(tokens.about(prompt.messages) for prompt in plan.prompts)
+    size = intake.Size()
+    size.add(plan)
+    size.describe(batch)
     states.start(batch)
     record = _pending(item_id(batch_id, 0), caller, plan, planner.pinned_options)
 

@@ -5,13 +5,18 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from gradewell.core.errors import Invalid
+from gradewell.core import limits
+from gradewell.core.errors import Invalid, LimitExceeded
 from gradewell.core.names import parse_reference
+from gradewell.core.outcomes import Notice
 from gradewell.core.rubrics import Composite
 from gradewell.core.verdicts import Mode
+from gradewell.judge.prompts import Prompt, build_prompts
+from gradewell.schemas.items import JUDGED_FIELDS
 from gradewell.schemas.options import Options
 from gradewell.services.backend import Backend
-from gradewell.services.grading import Plan, make_plan
+from gradewell.services.grading import Plan
+from gradewell.services.metrics.measuring import Measuring
 from gradewell.services.pinning import PinnedRubric, pin_rubric, pin_template
 
 _INLINE_KEPT = 256
@@ -30,10 +35,14 @@ class Planner:
         *,
         in_use: bool = False,
     ) -> None:
+        self._backend, self._project = backend, project
         self.mode = mode
         self.options = options
         self.judge = backend.judge(options.judge)
         backend.check_webhook(options.webhook)
+        self.measuring = (
+            Measuring(backend.metrics, options.metrics, mode) if options.metrics else None
+        )
         read = backend.database.read_here
         self.template = read(pin_template, project, options.template, mode, in_use=in_use)
         self._pin: Callable[[Any], PinnedRubric] = lambda form: read(
@@ -54,16 +63,50 @@ class Planner:
         return simple and self.template.trusted
 
     def plan(self, item: dict[str, Any]) -> Plan:
-        own = item.get("rubric")
+        own, options = item.get("rubric"), self.options
         rubric = self.rubric if own is None else self._pinned(own)
+        params = self.judge.params | options.params.given()
+        prompts: list[Prompt] = []
+        warnings: list[Notice] = []
+        if rubric or not self.measuring:
+            prompts, warnings = self._prompts(item, rubric)
+        if self.measuring:
+            self.measuring.check(item)
+        if prompts and options.samples > 1 and params.get("temperature") == 0:
+            params["temperature"] = 1.0
+            message = "At temperature 0 all samples would be the same, so they were drawn at 1."
+            warnings.append(Notice(code="temperature_raised", message=message))
+        if rubric and own is not None:
+            item = item | {"rubric": rubric.form}
+        return Plan(
+            *(self._backend, self._project, self.mode, item, rubric, self.template, options),
+            *(self.judge, params, prompts, warnings, self.measuring),
+        )
+
+    def _prompts(
+        self, item: dict[str, Any], rubric: PinnedRubric | None
+    ) -> tuple[list[Prompt], list[Notice]]:
+        for name in JUDGED_FIELDS[self.mode]:
+            if name not in item:
+                raise Invalid(f"{name} is required.", field=name)
         if rubric is None:
             raise Invalid(
                 "rubric is required. Give a stored name such as helpfulness, text or an object.",
                 field="rubric",
             )
-        if own is not None:
-            item = item | {"rubric": rubric.form}
-        return make_plan(self.mode, item, rubric, self.template, self.options, self.judge)
+        options = self.options
+        prompts, warnings = build_prompts(
+            *(self.mode, item, rubric.rubric, self.template.compiled()),
+            feedback=options.feedback,
+            both_orders=options.both_orders,
+        )
+        if (questions := len(prompts) * options.samples) > limits.QUESTIONS_PER_GRADE:
+            raise LimitExceeded(
+                f"This needs {questions:,} calls, one for each sample of each criterion. "
+                f"The limit for one grade is {limits.QUESTIONS_PER_GRADE:,}.",
+                field="samples",
+            )
+        return prompts, warnings
 
     def _pinned(self, form: Any) -> PinnedRubric:
         if isinstance(form, str) and parse_reference(form, "rubric"):

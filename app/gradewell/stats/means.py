@@ -41,15 +41,20 @@ class ClusteredMean:
         self.count += 1
         self._total += value
 
-    def mean(self) -> Bounds | None:
-        """A t interval, for values on 0–1 and kept within it."""
+    def mean(self, least: float | None = 0, most: float | None = 1) -> Bounds | None:
+        """A t interval, kept within the range that the values have."""
         if not self.count:
             return None
         value = self._total / self.count
         if self.clusters < 2:
             return Bounds(value, None, None)
         half = _t(self.clusters - 1) * math.sqrt(self._variance(value))
-        return Bounds(value, max(0.0, value - half), min(1.0, value + half))
+        low, high = value - half, value + half
+        return Bounds(
+            value,
+            low if least is None else max(least, low),
+            high if most is None else min(most, high),
+        )
 
     def share(self) -> Bounds | None:
         """Wilson's interval at the effective sample size, which holds up near 0 and 1."""

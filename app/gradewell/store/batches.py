@@ -1,6 +1,6 @@
 """Batches."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -22,6 +22,9 @@ _ONE = batches.select().where(_column.id == sa.bindparam("batch_id"))
 _LOCKED = _ONE.with_for_update(key_share=True)
 _SAVE = batches.update().where(_column.id == sa.bindparam("batch_id"))
 _OFFERS_PER_JUDGE = 32
+
+NO_JUDGE = ""
+"""The judge of a batch whose metrics need none."""
 
 
 @dataclass(slots=True)
@@ -65,6 +68,8 @@ class BatchRecord:
     resumes_at: datetime | None = None
     down_since: datetime | None = None
     warnings: list[dict[str, str]] = field(default_factory=list)
+    metric_keys: dict[str, bool] = field(default_factory=dict)
+    """The metrics' values seen so far, and whether each can pass or fail."""
 
     @property
     def pending(self) -> int:
@@ -84,7 +89,7 @@ class BatchRecord:
             seconds_left=self.pending / rate if rate else None,
             rubric=self.setup["rubric_pin"],
             template=self.setup["template_pin"],
-            judge=JudgeUsed(name=self.judge, model=self.model),
+            judge=JudgeUsed(name=self.judge, model=self.model) if self.judge else None,
             options=self.setup["options"],
             from_batch=self.setup["from_batch"],
             warnings=[Notice(**warning) for warning in self.warnings],
@@ -121,14 +126,14 @@ def find(connection: Connection, batch_id: str, *, lock: bool = False) -> BatchR
     return BatchRecord(**row) if row else None
 
 
-def holding(connection: Connection, grade: GradeRecord) -> BatchRecord | None:
-    """Locks and returns the batch that a grade is in, or that carries it in the background."""
+def holding(connection: Connection, grade: GradeRecord, *, lock: bool = True) -> BatchRecord | None:
+    """The batch that a grade is in, or that carries it in the background."""
     if grade.batch_id is None and grade.status != "pending":
         return None
     batch_id = connection.scalar(
         sa.select(_column.id).where(_column.id.between(*item_ids(grade.id)))
     )
-    return find(connection, batch_id, lock=True) if batch_id else None
+    return find(connection, batch_id, lock=lock) if batch_id else None
 
 
 def save(connection: Connection, batch: BatchRecord) -> None:
@@ -159,25 +164,27 @@ def background_count(connection: Connection, project: str) -> int:
     return connection.execute(query).scalar_one()
 
 
-_turn = sa.func.row_number().over(
-    partition_by=(_column.judge, _column.judge_signature, _column.background),
-    order_by=_column.touched_at,
-)
-_open = (
-    sa.select(*(_column[name] for name in Offer._fields), _turn.label("turn"))
-    .where(_column.status.in_(ACTIVE), _column.next_position.is_not(None))
-    .subquery()
-)
-_OFFERS = (
-    sa.select(*(_open.c[name] for name in Offer._fields))
-    .where(_open.c.turn <= _OFFERS_PER_JUDGE)
-    .order_by(_open.c.turn)
-)
+def _offers(*conditions: Any) -> sa.Select[Any]:
+    turn = sa.func.row_number().over(
+        partition_by=(_column.judge, _column.judge_signature, _column.background),
+        order_by=_column.touched_at,
+    )
+    unclaimed = (
+        sa.select(*(_column[name] for name in Offer._fields), turn.label("turn"))
+        .where(_column.status.in_(ACTIVE), _column.next_position.is_not(None), *conditions)
+        .subquery()
+    )
+    query = sa.select(*(unclaimed.c[name] for name in Offer._fields))
+    return query.where(unclaimed.c.turn <= _OFFERS_PER_JUDGE).order_by(unclaimed.c.turn)
 
 
-def offers(connection: Connection) -> list[Offer]:
-    """For each judge, the batches that have waited longest."""
-    return list(map(Offer._make, connection.execute(_OFFERS)))
+_OFFERS = _offers()
+
+
+def offers(connection: Connection, among: Collection[str] | None) -> list[Offer]:
+    """For each judge, the batches that have waited longest. Background grades always count."""
+    query = _OFFERS if among is None else _offers(_column.background | _column.id.in_(list(among)))
+    return list(map(Offer._make, connection.execute(query)))
 
 
 def due_to_resume(connection: Connection) -> Sequence[str]:

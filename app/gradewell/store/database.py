@@ -111,6 +111,14 @@ def lock(connection: Connection, name: str) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
 
+def stream(connection: Connection, query: sa.Select[Any]) -> Iterator[sa.Row[Any]]:
+    """Rows without holding them all in memory."""
+    if connection.dialect.name == "postgresql":  # Its streaming cursors need a transaction.
+        connection.rollback()
+        connection.execution_options(isolation_level="READ COMMITTED")
+    return iter(connection.execute(query.execution_options(yield_per=2000)))
+
+
 def clock(connection: Connection) -> float:
     """Seconds on a clock that every process of this database shares."""
     if connection.dialect.name == "sqlite":

@@ -68,7 +68,8 @@ class GradeRecord:
 
 def prepare(record: GradeRecord) -> Prepared:
     item, rubric, judge = record.item, record.result.rubric, record.result.judge
-    cluster = hashlib.blake2b(as_text(item["instruction"]).encode(), digest_size=7).digest()
+    asked = as_text(item.get("instruction", record.id))
+    cluster = hashlib.blake2b(asked.encode(), digest_size=7).digest()
     row = {
         "id": record.id,
         "project": record.project,
@@ -181,7 +182,9 @@ def conditions(project: str, wanted: GradeFilter) -> list[Any]:
 def _outcome(record: GradeRecord) -> dict[str, Any]:
     result = record.result
     low, high = result.scale or (None, None)
+    metrics = {k: [m.value, m.passed, m.error and m.error.code] for k, m in result.metrics.items()}
     return {
+        "metrics": to_json(metrics).decode() if metrics else None,
         "status": record.status,
         "error_code": result.error and result.error.code,
         "score": result.score,

@@ -119,6 +119,7 @@ grades = Table(
     Column("label", Text),
     Column("winner", Text),
     Column("passed", Boolean),
+    Column("metrics", Text),
     Column("item", Text, nullable=False),
     Column("options", Text),
     Column("result", Text),
@@ -195,6 +196,7 @@ batches = Table(
     Column("resumes_at", Moment),
     Column("down_since", Moment),
     Column("warnings", JSON, nullable=False),
+    Column("metric_keys", JSON, nullable=False),
     Column("setup", JSON, nullable=False),
     Index(None, "project", "id"),
 )

@@ -16,6 +16,7 @@ from gradewell.services.grading import Plan
 from gradewell.services.planning import Planner
 
 _LISTED_FAULTS = 100
+_OWN_RUBRIC = Notice(code="own_rubric", message="The item's own rubric is used, not the batch's.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +92,8 @@ def check(
             if isinstance(error, LimitExceeded) and error.field == "template":
                 break  # Each further row would take the template's whole time limit again.
             continue
+        if planner.rubric and plan.rubric and plan.rubric.pin.hash != planner.rubric.pin.hash:
+            findings.warn(row.number, [_OWN_RUBRIC])
         if plan.warnings or item.warnings:
             findings.warn(row.number, [*plan.warnings, *item.warnings])
         if not findings.fault_count:

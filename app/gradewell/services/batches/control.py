@@ -44,6 +44,8 @@ async def follow(
     pause, longest = _POLL_SECONDS
     while True:
         batch, moving = await backend.database.read(look)
+        if seconds and not backend.works_on(batch_id):
+            backend.want(batch_id)
         yield batch
         left = deadline - time.monotonic()
         if not moving or left <= 0 or backend.stopping.is_set():
@@ -129,9 +131,17 @@ async def retry(backend: Backend, caller: Caller, batch_id: str) -> Batch:
 async def update(backend: Backend, caller: Caller, batch_id: str, wanted: BatchChange) -> Batch:
     if wanted.max_cost_usd is not None:
         found = await backend.database.read(states.existing, caller, batch_id)
-        await allowed_cap(backend, caller, backend.judge(found.judge), wanted.max_cost_usd)
+        if found.judge:
+            await allowed_cap(backend, caller, backend.judge(found.judge), wanted.max_cost_usd)
 
     def change(_: Connection, batch: BatchRecord) -> None:
+        if wanted.max_cost_usd not in (None, batch.max_cost_usd):
+            batch.warnings = [one for one in batch.warnings if one["code"] != "cap_below_estimate"]
+            if batch.max_cost_usd is None and batch.status in ACTIVE:
+                message = (
+                    "Calls that were under way when the cap was set may take the cost past it."
+                )
+                batch.warnings.append({"code": "cap_set_late", "message": message})
         for name, value in wanted.model_dump(exclude_none=True).items():
             setattr(batch, name, value)
 
@@ -199,7 +209,7 @@ async def _change(
         return batch.public()
 
     changed = await backend.database.write(run)
-    backend.work_arrived.set()
+    backend.want(batch_id)
     return changed
 
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid
 from gradewell.core.outcomes import Notice
-from gradewell.datasets import Dataset, Row, from_records, read_dataset
+from gradewell.datasets import Dataset, Needs, Row, from_records, read_dataset
 from gradewell.schemas.base import validated
 from gradewell.schemas.batches import Batch, BatchOptions, BatchRequest, Estimate
 from gradewell.services.backend import Backend
@@ -31,7 +31,7 @@ async def from_json(
         def open_source() -> Source:
             if not request.columns or not items:
                 return json_source(items, request.mode)
-            return _of(from_records(items, mode=request.mode, columns=request.columns))
+            return _of(from_records(items, **_reading(options)))
 
     elif items is None and request.from_batch is not None:
         earlier = await backend.database.read(states.existing, caller, request.from_batch)
@@ -58,7 +58,7 @@ async def from_file(
 ) -> Batch | Estimate:
     def open_source() -> Source:
         file.seek(0)
-        return _of(read_dataset(file, filename, mode=options.mode, columns=options.columns))
+        return _of(read_dataset(file, filename, **_reading(options)))
 
     fingerprint = None
     if key:
@@ -89,6 +89,14 @@ async def _create(
 
 def _given(options: BatchOptions) -> dict[str, Any]:
     return options.model_dump(include=set(BatchOptions.model_fields), exclude_unset=True)
+
+
+def _reading(options: BatchOptions) -> dict[str, Any]:
+    needs = Needs(
+        options.rubric is not None or not options.metrics,
+        options.rubric is None and not options.metrics,
+    )
+    return {"mode": options.mode, "columns": options.columns, "needs": needs}
 
 
 def _of(dataset: Dataset) -> Source:

@@ -99,7 +99,7 @@ class Feeder:
 
     async def _claim_what_fits(self) -> bool:
         database = self._backend.database
-        offers = await database.read(batches.offers)
+        offers = await database.read(batches.offers, self._backend.own_batches)
         moment = time.monotonic()
         for chunk_id in [key for key, held in self._held.items() if held.expires < moment]:
             self._hold(chunk_id, None)
@@ -113,7 +113,7 @@ class Feeder:
         claimed = False
         for offer in offers:
             judge = self._backend.judge_like(offer.judge, offer.judge_signature)
-            if judge is None:
+            if offer.judge and judge is None:
                 if now() - offer.touched_at > _UNCLAIMED_FOR:
                     await database.write(_pause_if_stranded, offer)
                 continue
@@ -121,16 +121,18 @@ class Feeder:
             size = self._room(judge, offer, lane, sharing[offer.judge])
             if size and (chunk := await database.write(self._claim, offer.id, size)):
                 questions = len(chunk.positions) * offer.questions_each
-                expected = _Held(judge.name, lane, questions, time.monotonic() + _START_SECONDS)
+                expected = _Held(offer.judge, lane, questions, time.monotonic() + _START_SECONDS)
                 if chunk.id not in self._held:
                     self._hold(chunk.id, expected)
                 self._on_enqueued()
                 claimed = True
         return claimed
 
-    def _room(self, judge: Judge, offer: Offer, lane: str, lanes: int) -> int:
+    def _room(self, judge: Judge | None, offer: Offer, lane: str, lanes: int) -> int:
         """How many items to claim now: enough to keep the judge's slots full, and a few more."""
-        limit, latency = judge.capacity.slots.limit, judge.capacity.latency or 1
+        limit, latency = float(_MOST_ITEMS), 1.0
+        if judge:
+            limit, latency = judge.capacity.slots.limit, judge.capacity.latency or 1
         step = min(_MOST_ITEMS, max(limit / 4, limit * _CHUNK_SECONDS / max(latency, 1e-3)))
         fits = _MOST_TOKENS_HELD * offer.questions_each / max(offer.tokens_each, 1)
         wanted = min(limit + step / 2, fits)
@@ -138,10 +140,10 @@ class Feeder:
         if self.workers > 1 and left < 2 * self.workers * limit and latency > _POLL_SECONDS:
             # Near the end, an item that waits here could be running elsewhere.
             wanted = min(int(limit), fits)
-            step = max(1, wanted - self._lanes[judge.name, lane])
-        self._wanted[judge.name, lane] = share = max(wanted / lanes, 1)
-        everything = sum(load for (name, _), load in self._lanes.items() if name == judge.name)
-        if self._lanes[judge.name, lane] >= share or everything >= 3 * wanted + 32:
+            step = max(1, wanted - self._lanes[offer.judge, lane])
+        self._wanted[offer.judge, lane] = share = max(wanted / lanes, 1)
+        everything = sum(load for (name, _), load in self._lanes.items() if name == offer.judge)
+        if self._lanes[offer.judge, lane] >= share or everything >= 3 * wanted + 32:
             return 0
         return math.ceil(min(step, fits) / lanes / offer.questions_each)
 

@@ -6,7 +6,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import IO, Any
+
+from pydantic_core import to_json
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import Unavailable
@@ -21,9 +24,10 @@ from gradewell.services.batches import states
 from gradewell.services.batches.allowance import allowed_cap, check_calls
 from gradewell.services.batches.checking import Checked, Findings, Source, check
 from gradewell.services.batches.control import purge
+from gradewell.services.grading import Plan
 from gradewell.services.planning import Planner
 from gradewell.store import batches, grades
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batches import NO_JUDGE, BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord, Prepared
 
@@ -38,21 +42,36 @@ _checking = ThreadPoolExecutor(4, "gradewell-intake")
 
 
 @dataclass(slots=True)
-class _Size:
+class Size:
     items: int = 0
     questions: int = 0
     tokens: int = 0
+    metric_tokens: int = 0
+    """Of what metrics read, since those items too are held in memory."""
     fields: dict[str, None] = field(default_factory=dict)
 
-    def add(self, checked: Checked) -> None:
-        plan = checked.plan
+    def add(self, plan: Plan) -> None:
         self.items += 1
         self.questions += plan.questions
         self.tokens += (
             sum(tokens.about(one.messages) for one in plan.prompts) * plan.options.samples
         )
+        if plan.measuring:
+            about = len(to_json(plan.item)) // 4
+            self.metric_tokens += about
+            self.questions += plan.measuring.asks
+            self.tokens += plan.measuring.asks * about
         if len(self.fields) < _EXPORTED_FIELDS and "fields" in plan.item:
             self.fields.update(dict.fromkeys(plan.item["fields"]))
+
+    def describe(self, batch: BatchRecord) -> None:
+        batch.total = self.items
+        batch.questions_each = max(1, self.questions / self.items)
+        batch.tokens_each = max(self.tokens, self.metric_tokens) / self.items
+        batch.setup["fields"] = list(self.fields)
+        if not self.questions:
+            batch.judge = batch.judge_signature = NO_JUDGE
+            batch.model = None
 
 
 def new_batch(batch_id: str, caller: Caller, planner: Planner, **more: Any) -> BatchRecord:
@@ -90,40 +109,40 @@ async def take_in(
     judge = backend.judge(options.judge)
     cap = await allowed_cap(backend, caller, judge, options.max_cost_usd)
     rubrics = options.rubric if isinstance(options.rubric, list) else None
-    size = _Size()
+    size, wanted = Size(), True
 
     def read(spool: IO[bytes]) -> BatchRecord:
         source, findings = open_source(), Findings()
         shared = options.rubric if rubrics is None else None
         planner = Planner(backend, caller.project, source.mode, options, shared)
         batch = new_batch(batch_id, caller, planner, name=options.name, max_cost_usd=cap)
-        items = check(source, planner, rubrics, findings)
+        items = takewhile(lambda _: wanted, check(source, planner, rubrics, findings))
         if options.dry_run:
             for checked in items:
-                size.add(checked)
+                size.add(checked.plan)
         for page in _pages(batch, items, size):
             pickle.dump(page, spool)
         batch.warnings = [notice.model_dump() for notice in (*source.warnings, *findings.warnings)]
         return batch
 
     with tempfile.TemporaryFile() as spool:
-        batch = await asyncio.get_running_loop().run_in_executor(_checking, read, spool)
+        try:
+            batch = await asyncio.get_running_loop().run_in_executor(_checking, read, spool)
+        finally:
+            wanted = False  # A request that was cancelled must not keep the process alive.
         estimate = await _estimate(batch, size, judge, options.feedback)
         if options.dry_run:
             return estimate
         check_calls(backend, caller, estimate)
-        batch.total, batch.by_annotator = size.items, caller.role == "annotator"
-        batch.questions_each, batch.tokens_each = (
-            size.questions / size.items,
-            size.tokens / size.items,
-        )
-        batch.setup |= {"fields": list(size.fields), "from_batch": from_batch}
+        size.describe(batch)
+        batch.by_annotator = caller.role == "annotator"
+        batch.setup["from_batch"] = from_batch
         stored = await _store(backend, batch, spool)
-    backend.work_arrived.set()
+    backend.want(batch_id)
     return stored
 
 
-def _pages(batch: BatchRecord, items: Iterator[Checked], size: _Size) -> Iterator[list[Prepared]]:
+def _pages(batch: BatchRecord, items: Iterator[Checked], size: Size) -> Iterator[list[Prepared]]:
     page: list[Prepared] = []
     chars = 0
     for checked in items:
@@ -135,7 +154,7 @@ def _pages(batch: BatchRecord, items: Iterator[Checked], size: _Size) -> Iterato
             options=None,
             result=grading.awaited(plan, checked.own_warnings),
         )
-        size.add(checked)
+        size.add(checked.plan)
         page.append(grades.prepare(record))
         chars += len(page[-1][0]["item"])
         if len(page) >= _PAGE_ITEMS or chars >= _PAGE_CHARS:
@@ -145,13 +164,13 @@ def _pages(batch: BatchRecord, items: Iterator[Checked], size: _Size) -> Iterato
         yield page
 
 
-async def _estimate(batch: BatchRecord, size: _Size, judge: Judge, feedback: bool) -> Estimate:
+async def _estimate(batch: BatchRecord, size: Size, judge: Judge, feedback: bool) -> Estimate:
     steps = 2 if judge.prefill and feedback else 1
     prompt, completion = size.tokens * steps, size.questions * _REPLY_TOKENS[feedback]
     pricing = await judge.connector.pricing()
     calls = size.questions * steps
     # Priced as a mean call, because some models charge more for one long prompt.
-    cost = pricing and calls * pricing(prompt // calls, -(-completion // calls), 0, 0)
+    cost = calls and pricing and calls * pricing(prompt // calls, -(-completion // calls), 0, 0)
     if cost and batch.max_cost_usd is not None and cost > batch.max_cost_usd:
         message = (
             f"It may cost about ${cost:.2f}, so it may pause at its cap of ${batch.max_cost_usd:g}."
@@ -188,7 +207,7 @@ async def _store(backend: Backend, batch: BatchRecord, spool: IO[bytes]) -> Batc
     try:
         while (stored := await backend.database.write(add_page)).status == "loading":
             pass
-    except Exception:
+    except BaseException:
         await purge(backend.database, batch.id)
         raise
     return stored.public()

@@ -15,6 +15,8 @@ from gradewell.store.chunks import Chunk
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord
 
+_MOST_METRIC_KEYS = 500
+
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
@@ -139,6 +141,9 @@ def _count(batch: BatchRecord, sent: list[CallRecord], done: list[GradeRecord]) 
     batch.graded += len(done) - failed
     known = {warning["code"] for warning in batch.warnings}
     for one in done:
+        for key, metric in one.result.metrics.items():
+            if key in batch.metric_keys or len(batch.metric_keys) < _MOST_METRIC_KEYS:
+                batch.metric_keys[key] = batch.metric_keys.get(key) or metric.passed is not None
         for warning in one.result.warnings:
             if warning.code not in known:
                 known.add(warning.code)

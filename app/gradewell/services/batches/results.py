@@ -65,8 +65,10 @@ async def _table(
     batch: BatchRecord, form: Any, pages: AsyncIterator[list[GradeRecord]]
 ) -> AsyncIterator[bytes]:
     before = ["id", *_ITEM_COLUMNS[batch.mode]]
-    after = ["status", *_VERDICT_COLUMNS[batch.mode], "confidence", "feedback", *_ABOUT]
     fields: list[str] = batch.setup["fields"]
+    about = _ABOUT | _metric_columns(batch.metric_keys)
+    after = ["status", *_VERDICT_COLUMNS[batch.mode], "confidence", "feedback"]
+    after += [*(name for name in about if name not in _ABOUT), *_ABOUT]
     named = [f"fields.{name}" if name in before + after else name for name in fields]
 
     def row(grade: Grade) -> list[Any]:
@@ -74,7 +76,7 @@ async def _table(
             grade.item_id,
             *(getattr(grade, name) for name in before[1:]),
             *(grade.fields.get(name) for name in fields),
-            *(_ABOUT[name](grade) if name in _ABOUT else getattr(grade, name) for name in after),
+            *(about[name](grade) if name in about else getattr(grade, name) for name in after),
         ]
 
     with table_writer(form, [*before, *named, *after]) as writer:
@@ -87,6 +89,22 @@ async def _table(
         rest = writer.finish()
         while block := await asyncio.to_thread(next, rest, b""):
             yield block
+
+
+def _metric_columns(keys: dict[str, bool]) -> dict[str, Any]:
+    def cell(key: str, part: str) -> Any:
+        return lambda grade: getattr(grade.metrics.get(key), part, None)
+
+    def notes(grade: Grade) -> str | None:
+        said = ((k, m.error.message if m.error else m.reason) for k, m in grade.metrics.items())
+        return "\n".join(f"{key}: {text}" for key, text in said if text) or None
+
+    columns = {}
+    for key in sorted(keys):
+        columns[f"metrics.{key}"] = cell(key, "value")
+        if keys[key]:
+            columns[f"metrics.{key}.passed"] = cell(key, "passed")
+    return columns | ({"metric_notes": notes} if keys else {})
 
 
 def _rubric(grade: Grade) -> str | None:

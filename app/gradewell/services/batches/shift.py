@@ -37,7 +37,6 @@ class Shift(Patience):
         seconds = batch.setup["options"].get("timeout_seconds")
         super().__init__(seconds, lane_of(batch.id, batch.background))
         self.progress = Progress()
-        self.pricing: prices.Pricing | None = None
         self._backend = backend
         self._chunk = chunk
         self._stopped = asyncio.Event()
@@ -81,8 +80,10 @@ class Shift(Patience):
         if self.stopped:
             raise Stopped
 
-    async def afford(self, request: Request) -> tuple[Request, float]:
-        if not self._capped or (self.pricing and prices.is_free(self.pricing)):
+    async def afford(
+        self, request: Request, pricing: prices.Pricing | None
+    ) -> tuple[Request, float]:
+        if not self._capped or (pricing and prices.is_free(pricing)):
             return request, 0
         prompt, asked = tokens.at_most(request.messages), request.params.get("max_tokens")
         async with self._affording:
@@ -91,7 +92,7 @@ class Shift(Patience):
                 grant = None
                 with suppress(Unavailable):
                     grant = await self._backend.database.write(
-                        budget.set_aside, self._chunk, self.pricing, prompt, asked
+                        budget.set_aside, self._chunk, pricing, prompt, asked
                     )
                 if isinstance(grant, Failure):
                     self.stop(Trouble(grant))

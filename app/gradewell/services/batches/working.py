@@ -63,11 +63,11 @@ async def _grade_all(
     backend: Backend, batch: BatchRecord, chunk: Chunk, shift: Shift, on_load: OnLoad
 ) -> None:
     judge = backend.judge_like(batch.judge, batch.judge_signature)
-    if shift.stopped or judge is None:
+    is_ours = batch.background or backend.works_on(batch.id)
+    if shift.stopped or not is_ours or (batch.judge and judge is None):
         return
     try:
-        connection = await judge.connect(shift)
-        shift.pricing = connection.pricing
+        connection = await judge.connect(shift) if judge else None
         jobs = await asyncio.to_thread(_load, backend, batch, chunk, connection, shift)
     except Unavailable:
         return
@@ -90,7 +90,11 @@ async def _grade_all(
 
 
 def _load(
-    backend: Backend, batch: BatchRecord, chunk: Chunk, connection: JudgeConnection, shift: Shift
+    backend: Backend,
+    batch: BatchRecord,
+    chunk: Chunk,
+    connection: JudgeConnection | None,
+    shift: Shift,
 ) -> list[_Job]:
     options, rubric = Options.model_validate(batch.setup["options"]), batch.setup["rubric"]
     planner = Planner(backend, batch.project, batch.mode, options, rubric, in_use=True)
@@ -110,9 +114,8 @@ def _load(
             _fail(record, Failure(code=error.code, message=error.message), ledger, shift)
             continue
         plan.warnings.extend(record.result.warnings)
-        jobs.append(
-            _Job(record, plan, grading.questions_of(plan, batch.project, connection), ledger)
-        )
+        questions = grading.questions_of(plan, connection) if connection else []
+        jobs.append(_Job(record, plan, questions, ledger))
     keys = [question.key for job in jobs for question in job.questions]
     cached = read(calls.reusable, keys) if options.cache else {}
     for job in jobs:
@@ -126,7 +129,7 @@ async def _grade(job: _Job, shift: Shift) -> None:
     known = len(ledger.calls)
     try:
         record.settle(await grading.answer(job.plan, job.questions, ledger, shift))
-    except Stopped:
+    except (Stopped, Unavailable):
         pass
     except JudgeDown as down:
         shift.stop(Trouble(down.failed.failure, down.failed.passing, down.failed.delay))

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 LIVE = "live"
 """The lane of single grades."""
@@ -37,6 +39,14 @@ class Slots:
             if not granted.cancelled():
                 self.release()
             raise
+
+    @asynccontextmanager
+    async def held(self, lane: str) -> AsyncIterator[None]:
+        await self.acquire(lane)
+        try:
+            yield
+        finally:
+            self.release()
 
     def release(self) -> None:
         self.taken -= 1

@@ -1,28 +1,24 @@
-"""Sums up grades: counts, the distribution, and means with their intervals."""
+"""Sums up one set of grades: counts, the distribution, and means with their intervals."""
 
-from collections import Counter, defaultdict
-from datetime import datetime, timedelta
+from collections import Counter
 from typing import Any
 
-from gradewell.core.access import Caller
-from gradewell.core.errors import LimitExceeded
-from gradewell.schemas.batches import Counts
-from gradewell.schemas.reports import Estimates, Group, Interval, Period, Report, ReportQuery
-from gradewell.services.backend import Backend
-from gradewell.services.batches import states
-from gradewell.stats.means import Bounds, ClusteredMean
-from gradewell.store.database import Connection
-from gradewell.store.reports import Scored, by_cluster
+from pydantic_core import from_json
 
-_MOST_GROUPS = 10_000
-_MOST_SYSTEMS = 1000
+from gradewell.schemas.batches import Counts
+from gradewell.schemas.reports import Estimates, Interval
+from gradewell.services.reports.metric_figures import Choices, MetricTally
+from gradewell.stats.means import Bounds, ClusteredMean
+from gradewell.store.reports import Scored
+
 _MOST_VERDICTS = 101
 _WINS = {"A": 1.0, "tie": 0.5, "B": 0.0}
 _FOR_SYSTEM = ({"A": "win", "tie": "tie", "B": "loss"}, {"A": "loss", "tie": "tie", "B": "win"})
 
 
-class _Tally:
-    def __init__(self) -> None:
+class Tally:
+    def __init__(self, choices: Choices) -> None:
+        self.metrics = MetricTally(choices)
         self.statuses = Counter[str]()
         self.errors = Counter[str]()
         self.verdicts = Counter[Any]()
@@ -35,6 +31,8 @@ class _Tally:
         self.statuses[grade.status] += 1
         if grade.error_code:
             self.errors[grade.error_code] += 1
+        if grade.metrics:
+            self.metrics.add(grade.cluster, from_json(grade.metrics), side)
         if grade.status != "graded":
             return
         score, low, high = grade.score, grade.scale_low, grade.scale_high
@@ -43,7 +41,8 @@ class _Tally:
             self.verdicts[grade.winner if side is None else _FOR_SYSTEM[side][grade.winner]] += 1
             self.scores.add(grade.cluster, 1 - _WINS[grade.winner] if side else _WINS[grade.winner])
         elif score is None or low is None or high is None:
-            self.verdicts[grade.label] += 1
+            if grade.label:
+                self.verdicts[grade.label] += 1
         else:
             self.kinds.add((low, high))
             self.verdicts[grade.label or (round(score, 4), low, high)] += 1
@@ -78,6 +77,7 @@ class _Tally:
             "scale": tuple(map(_plain, scale)) if mean else None,
             "mean": Estimates(judge=_on(scale, mean)),
             "pass_rate": Estimates(judge=_on((0, 1), self.passes.share())),
+            "metrics": self.metrics.summaries(),
             "notes": notes,
         }
 
@@ -98,65 +98,6 @@ class _Tally:
         found = Counter({str(_plain(score)): scores[score] for score in sorted(scores)})
         found.update(dict(sorted(named.items())))
         return found
-
-
-async def batch_report(backend: Backend, caller: Caller, batch_id: str) -> Report:
-    await backend.database.read(states.existing, caller, batch_id)
-    return await report(backend, caller, ReportQuery(batch=batch_id))
-
-
-async def report(backend: Backend, caller: Caller, query: ReportQuery) -> Report:
-    return await backend.database.read_long(_report, caller.project, query)
-
-
-def _report(connection: Connection, project: str, query: ReportQuery) -> Report:
-    whole = _Tally()
-    systems = defaultdict[str, _Tally](_Tally)
-    groups = defaultdict[tuple[datetime | None, str | None], _Tally](_Tally)
-    column = "rubric_key" if query.group_by == "rubric" else query.group_by
-    too_many = False
-    for grade in by_cluster(connection, project, query):
-        whole.add(grade)
-        sides = [
-            (s, name) for s, name in enumerate((grade.system, grade.system_b)) if name is not None
-        ]
-        for side, name in sides:
-            if name in systems or len(systems) < _MOST_SYSTEMS:
-                systems[name].add(grade, side)
-            else:
-                too_many = True
-        if query.interval or column:
-            start = _start(grade.created_at, query.interval) if query.interval else None
-            if column == "system" and sides:
-                for side, name in sides:
-                    groups[start, name].add(grade, side)
-            else:
-                groups[start, getattr(grade, column) if column else None].add(grade)
-            if len(groups) > _MOST_GROUPS:
-                raise LimitExceeded(
-                    f"There are more groups than the limit of {_MOST_GROUPS:,}. "
-                    "Use a longer interval, or since and until."
-                )
-    summary = whole.summary()
-    if too_many:
-        systems.clear()
-        summary["notes"].append(f"There are over {_MOST_SYSTEMS:,} systems, so none is listed.")
-    ordered = sorted(groups, key=lambda key: (str(key[0]), key[1] or ""))
-    return Report(
-        **summary,
-        systems={name: systems[name].summary() for name in sorted(systems)},
-        groups=[
-            Group(start=start, key=key, **groups[start, key].summary()) for start, key in ordered
-        ],
-    )
-
-
-def _start(moment: datetime, period: Period) -> datetime:
-    hour = moment.replace(minute=0, second=0, microsecond=0)
-    if period == "hour":
-        return hour
-    back = {"day": 0, "week": hour.weekday(), "month": hour.day - 1}[period]
-    return hour.replace(hour=0) - timedelta(days=back)
 
 
 def _on(scale: tuple[float, float], bounds: Bounds | None) -> Interval | None:

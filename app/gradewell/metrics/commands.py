@@ -1,0 +1,85 @@
+"""Runs a program for a metric, bounded in time and output."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gradewell.metrics.scores import MetricError
+
+_OUTPUT_BYTES = 1 << 20
+# The program may be running a model's output, so it is not handed the providers' keys.
+_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "SYSTEMROOT")
+
+
+async def run_command(
+    command: list[str],
+    files: dict[str, str],
+    stdin: str,
+    seconds: float,
+    cwd: str | None,
+    env: dict[str, str],
+) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name, _holding(stdin) as given:
+        paths = _write(Path(name), files)
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(paths.get(word, word) if cwd else word for word in command),
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=cwd or name,
+                env={key: os.environ[key] for key in _INHERITED if key in os.environ} | env,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise MetricError(f"{command[0]} cannot be run: {reason}.") from None
+        try:
+            async with asyncio.timeout(seconds):
+                out, err = await asyncio.gather(_head(process.stdout), _head(process.stderr))
+                return {"exit_code": await process.wait(), "stdout": out, "stderr": err}
+        except TimeoutError:
+            message = f"{command[0]} did not end within {seconds:g} seconds."
+            raise MetricError(message, code="metric_timeout") from None
+        finally:
+            await kill(process)
+
+
+async def kill(process: asyncio.subprocess.Process) -> None:
+    """Ends a process that leads its own session, with whatever it started."""
+    with suppress(ProcessLookupError, PermissionError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            process.kill()
+    with suppress(TimeoutError):  # A child that left the session may hold its pipes open.
+        await asyncio.wait_for(process.wait(), 2)
+
+
+def _holding(text: str) -> Any:
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(text.encode())
+    file.seek(0)
+    return file
+
+
+def _write(folder: Path, files: dict[str, str]) -> dict[str, str]:
+    paths = {name: (folder / name).resolve() for name in files}
+    for name, path in paths.items():
+        if not path.is_relative_to(folder.resolve()):
+            raise MetricError(f"The file {name} would lie outside the command's folder.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(files[name], "utf-8")
+    return {name: str(path) for name, path in paths.items()}
+
+
+async def _head(stream: asyncio.StreamReader | None) -> str:
+    kept = b""
+    while stream and (block := await stream.read(1 << 16)):
+        kept += block[: _OUTPUT_BYTES - len(kept)]
+    return kept.decode(errors="replace")

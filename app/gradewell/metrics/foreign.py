@@ -1,0 +1,85 @@
+"""Makes a `Metric` of a class, a function, or what people wrote for Ragas or LangChain.
+
+Neither library is imported here: their objects are known by their methods.
+"""
+
+import copy
+import inspect
+from typing import Any
+
+from gradewell.core.errors import Invalid
+from gradewell.metrics.base import Metric
+from gradewell.metrics.scores import MetricError, Score
+from gradewell.schemas.base import validated
+from gradewell.schemas.metrics import Bar
+
+
+def as_metric(target: Any, options: dict[str, Any]) -> Metric:
+    if inspect.isclass(target) and issubclass(target, Metric):
+        return target(**options)
+    bar = {key: value for key, value in options.items() if key in Bar.model_fields}
+    rest = {key: value for key, value in options.items() if key not in bar}
+    if inspect.isclass(target):
+        target = target(**rest)
+    elif rest:
+        raise Invalid(f"It takes no option {min(rest)}; only a class has a configuration.")
+    metric = _adapted(target)
+    if bar:
+        metric = copy.copy(metric)
+        metric._bar = validated(Bar, bar)
+    return metric
+
+
+def _adapted(target: Any) -> Metric:
+    from gradewell.metrics.functions import FunctionMetric
+
+    if isinstance(target, Metric):
+        return target
+    if hasattr(target, "evaluate_strings"):
+        return _LangChain(target)
+    if hasattr(target, "ascore"):
+        # A decorated one keeps each call's arguments on itself, and turns errors into values.
+        function = getattr(target, "_func", None) or target.ascore
+        allowed = getattr(target, "allowed_values", None)
+        if isinstance(allowed, range):
+            allowed = (allowed.start, allowed.stop)
+        elif isinstance(allowed, int):
+            raise TypeError("A ranking has no value to report. Return a number or a category.")
+        return FunctionMetric(function, getattr(target, "name", None), allowed)
+    if inspect.isroutine(target):
+        return FunctionMetric(target)
+    raise TypeError(
+        f"{type(target).__name__} is not a metric. Use a function, a subclass of "
+        "gradewell.metrics.Metric, a Ragas metric or a LangChain StringEvaluator."
+    )
+
+
+class _LangChain(Metric):
+    def __init__(self, evaluator: Any) -> None:
+        self._evaluator = evaluator
+        self.name, self.__doc__ = evaluator.evaluation_name, evaluator.__doc__
+
+    @property
+    def _needs(self) -> list[str]:
+        evaluator = self._evaluator
+        wanted = {"input": evaluator.requires_input, "reference": evaluator.requires_reference}
+        return ["response", *(name for name, needed in wanted.items() if needed)]
+
+    async def check(
+        self,
+        response: str,
+        input: str | None = None,  # noqa: A002
+        reference: str | None = None,
+    ) -> Any:
+        given = {"input": input, "reference": reference}
+        found = await self._evaluator.aevaluate_strings(
+            prediction=response, **{name: given[name] for name in self._needs[1:]}
+        )
+        reason = found.get("reasoning") or found.get("comment")
+        for key in ("score", "value"):
+            if found.get(key) is not None:
+                return Score(found[key], reason)
+        named = {key: value for key, value in found.items() if isinstance(value, int | float)}
+        if not named:
+            raise MetricError(f"The evaluator gave no score. {reason or ''}".strip())
+        return named

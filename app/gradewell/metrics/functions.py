@@ -1,0 +1,84 @@
+"""Metrics from plain functions."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from gradewell.metrics.base import Metric
+from gradewell.metrics.registry import register_metric
+from gradewell.metrics.scores import Allowed, is_range
+
+Function = Callable[..., Any]
+
+DATASET_ARGUMENTS = ["predictions", "references"]
+
+
+class FunctionMetric(Metric):
+    """Calling it calls the function."""
+
+    def __init__(
+        self,
+        function: Function,
+        name: str | None = None,
+        allowed_values: Allowed = None,
+        calculator: str | Function = "mean",
+    ) -> None:
+        self.check = function
+        self.name = name or getattr(function, "__name__", type(function).__name__)
+        self.allowed_values = allowed_values
+        self.calculator = calculator
+        self.__doc__, self.__module__ = function.__doc__, function.__module__
+        names = self._signature.names
+        if names in (DATASET_ARGUMENTS, DATASET_ARGUMENTS[:1]):
+            self._scope = "dataset"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.check(*args, **kwargs)
+
+
+def discrete_metric(
+    *,
+    name: str | None = None,
+    allowed_values: Iterable[Any] = ("pass", "fail"),
+    calculator: str | Function = "mean",
+) -> Callable[[Function], FunctionMetric]:
+    """For a function that returns one of `allowed_values`."""
+    values = [] if isinstance(allowed_values, str) else list(allowed_values)
+    if not values:
+        raise ValueError('allowed_values must list the values, such as ["pass", "fail"].')
+    return lambda function: _registered(FunctionMetric(function, name, values, calculator))
+
+
+def numeric_metric(
+    *,
+    name: str | None = None,
+    allowed_values: tuple[float | None, float | None] | range = (0, 1),
+    calculator: str | Function = "mean",
+) -> Callable[[Function], FunctionMetric]:
+    """For a function that returns a number within `allowed_values`, whose ends count."""
+    ends = as_range(allowed_values)
+    return lambda function: _registered(FunctionMetric(function, name, ends, calculator))
+
+
+def dataset_metric(*, name: str | None = None) -> Callable[[Function], FunctionMetric]:
+    """For `f(predictions, references)`, which gets a whole batch's responses and references."""
+
+    def make(function: Function) -> FunctionMetric:
+        metric = FunctionMetric(function, name)
+        if metric._scope != "dataset":
+            found = inspect.signature(function)
+            raise TypeError(f"{metric.name} must take (predictions, references), not {found}.")
+        return _registered(metric)
+
+    return make
+
+
+def as_range(allowed: Any) -> tuple[float | None, float | None]:
+    ends = (allowed[0], allowed[-1]) if isinstance(allowed, range) else tuple(allowed)
+    if not is_range(ends) or (None not in ends and not ends[0] <= ends[1]):
+        raise ValueError(f"allowed_values must be (low, high), not {allowed!r}.")
+    return ends[0], ends[1]
+
+
+def _registered(metric: FunctionMetric) -> FunctionMetric:
+    return register_metric(metric.name)(metric)

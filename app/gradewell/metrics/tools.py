@@ -1,0 +1,85 @@
+"""What a check can ask for beside the item: the judges, and a command runner."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gradewell.metrics.commands import run_command
+from gradewell.metrics.scores import MetricError
+
+Serve = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
+"""Does the work of the tool that is named, in the service or on the spot."""
+
+
+async def serve_locally(tool: str, request: dict[str, Any]) -> dict[str, Any]:
+    if tool == "judges":
+        raise MetricError("It asks a judge, so run it through a Client, or pass judges= to score.")
+    return await run_command(**request)
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeReply:
+    verdict: str | int
+    feedback: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommandResult:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+
+class Judges:
+    """The configured judges. Their calls are stored, counted, capped and cached like any other."""
+
+    def __init__(self, serve: Serve = serve_locally) -> None:
+        self._serve = serve
+
+    async def ask(
+        self,
+        question: str,
+        /,
+        *,
+        about: Mapping[str, Any] | None = None,
+        choices: Sequence[str] | range = ("yes", "no"),
+        judge: str | None = None,
+    ) -> JudgeReply:
+        """`about` holds the texts to look at, by name. `judge` is the request's by default."""
+        request = {"question": question, "about": dict(about or {}), "choices": list(choices)}
+        return JudgeReply(**await self._serve("judges", request | {"judge": judge}))
+
+
+class Runner:
+    """Runs programs with a time limit. It is no sandbox: they can do all that the service can."""
+
+    def __init__(self, serve: Serve = serve_locally) -> None:
+        self._serve = serve
+
+    async def run(
+        self,
+        command: Sequence[str],
+        /,
+        *,
+        files: Mapping[str, str] | None = None,
+        stdin: str = "",
+        timeout_seconds: float = 30,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> CommandResult:
+        """`files` go in a new folder, where it runs unless `cwd` is given. There is no shell."""
+        if isinstance(command, str) or not command:
+            raise MetricError('Give the command as a list, such as ["lean", "Proof.lean"].')
+        request = {
+            "command": list(map(str, command)),
+            "files": dict(files or {}),
+            "stdin": stdin,
+            "seconds": timeout_seconds,
+            "cwd": cwd and str(cwd),
+            "env": dict(env or {}),
+        }
+        return CommandResult(**await self._serve("runner", request))

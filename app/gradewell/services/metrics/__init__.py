@@ -1,0 +1,1 @@
+"""Metrics, as the service loads, runs and sums them up."""
