@@ -5,6 +5,7 @@ import pytest
 import yaml
 from hypothesis import settings
 
+from gradewell.metrics.registry import REGISTERED
 from gradewell.server import in_background
 from gradewell.settings import load_settings
 from tests.support.api import Api
@@ -23,6 +24,7 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GRADEWELL_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
+    REGISTERED.clear()
 
 
 @pytest.fixture(scope="session")

@@ -80,7 +80,7 @@ class Gate:
 class ScriptedJudge:
     def __init__(self):
         self.seen = []
-        self.in_flight = self.most_in_flight = 0
+        self.requests = self.in_flight = self.most_in_flight = 0
         self._script = [DEFAULT_REPLY]
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -105,7 +105,7 @@ class ScriptedJudge:
 
     async def _start(self):
         app = web.Application(client_max_size=2**27)
-        app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_route("*", "/{path:.*}", self._handle)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
         )
@@ -114,6 +114,7 @@ class ScriptedJudge:
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def _handle(self, request):
+        self.requests += 1
         headers = {name.lower(): value for name, value in request.headers.items()}
         seen = Seen(await request.json(), headers, request.path_qs, await request.read())
         self.seen.append(seen)

@@ -1,25 +1,18 @@
 """Routes that describe the service: its judges, its metrics and its health."""
 
 import asyncio
-from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
-from gradewell import __version__
 from gradewell.api.access import Services
 from gradewell.api.routing import router
 from gradewell.schemas.base import Page
+from gradewell.schemas.health import Health
 from gradewell.schemas.judges import JudgeInfo
 from gradewell.schemas.metrics import MetricInfo
 
 routes = router("", "judges and metrics")
 open_routes = APIRouter(tags=["health"])
-
-
-class Health(BaseModel):
-    status: Literal["ok"] = "ok"
-    version: str = __version__
 
 
 @routes.get("/judges")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gradewell import __version__
-from gradewell.cli import batch, doctor, grade, keys, rubrics, serve
+from gradewell.cli import batch, doctor, grade, keys, rubrics, run, serve
 from gradewell.core.errors import GradewellError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(serve.serve)
 app.command()(serve.worker)
 app.command()(grade.grade)
 app.command()(batch.batch)
+app.command()(run.run)
 app.command()(doctor.doctor)
 app.add_typer(rubrics.app, name="rubrics")
 app.add_typer(keys.app, name="keys")

@@ -35,6 +35,7 @@ def batch(
         list[str] | None,
         typer.Option(metavar="FIELD=COLUMN", help="Map a column; may be repeated."),
     ] = None,
+    metric: Annotated[list[str] | None, typer.Option(help="A metric; may be repeated.")] = None,
     mode: Annotated[Mode | None, typer.Option(help="The columns decide by default.")] = None,
     judge: Annotated[str | None, typer.Option(help="A configured judge.")] = None,
     template: Annotated[str | None, typer.Option(help="A stored template.")] = None,
@@ -55,11 +56,12 @@ def batch(
     """
     from gradewell.cli import batch_run, summary
 
-    output = _output(file, output)
-    options = {
+    output = output_path(file, output)
+    options: dict[str, Any] = {
         "mode": mode,
         "rubric": rubric and rubric_argument(rubric),
         "columns": dict(map(_mapping, column or [])),
+        "metrics": metric,
         "judge": judge,
         "template": template,
         "samples": samples,
@@ -68,34 +70,33 @@ def batch(
         "cache": cache,
     }
     changeable: dict[str, Any] = {"name": name or file.name[:200], "max_cost_usd": max_cost_usd}
-    with connect(url, api_key, work=not dry_run) as service:
+    with connect(url, api_key, work=not dry_run) as client:
         if dry_run:
-            estimate = service.upload(file, options | changeable | {"dry_run": True})
+            estimate = client.estimate_batch(file, **options, **changeable)
             (show_json if as_json else summary.show_estimate)(estimate)
             return
-        run = batch_run.Run(service, file, options, url)
-        done = run.finish(changeable)
-        path = f"/v1/batches/{done['id']}"
-        service.download(f"{path}/results", output, format=output.suffix[1:].lower())
-        report = service.call("GET", f"{path}/report")
-        run.forget()
+        done, report = batch_run.Run(client, file, options, url).finish(changeable, output)
     if as_json:
-        show_json({"batch": done, "report": report, "output": str(output)})
+        show_json({"batch": done, "report": report, "output": output})
     else:
         summary.show_report(done, report)
         show(f"\nResults: {output}")
-    raise typer.Exit(1 if done["counts"]["failed"] else 0)
+    raise typer.Exit(
+        1 if done.counts.failed or any(m.failed for m in report.metrics.values()) else 0
+    )
 
 
-def _output(file: Path, given: Path | None) -> Path:
+def output_path(file: Path, given: Path | None) -> Path:
     form = {".csv": "csv", ".tsv": "csv", ".xlsx": "xlsx"}.get(file.suffix.lower(), "jsonl")
     output = given or file.with_suffix(f".graded.{form}")
     if output.suffix[1:].lower() not in _FORMATS:
-        raise Invalid("--output must end in .jsonl, .csv or .xlsx.")
+        raise Invalid("The output must end in .jsonl, .csv or .xlsx.")
     if output.resolve() == file.resolve():
-        raise Invalid("--output is the input file. Name another.")
-    if not output.parent.is_dir():
-        raise Invalid(f"--output: the folder {output.parent} does not exist.")
+        raise Invalid("The output is the input file. Name another.")
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"The folder {output.parent} cannot be made: {error.strerror}.") from None
     return output
 
 

@@ -67,7 +67,7 @@ async def _grade_examples(running: Running) -> None:
         show("")
         for field, text in example.items():
             show(wrapped(f"{field}: {text}", "  "))
-        show(f"  => {verdict_line(grade.model_dump())}")
+        show(f"  => {verdict_line(grade)}")
         show(wrapped(grade.feedback or "", "     "))
         warnings |= {warning.code: warning.message for warning in grade.warnings}
     for message in warnings.values():

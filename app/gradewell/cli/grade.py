@@ -41,12 +41,12 @@ def grade(
 ) -> None:
     """Score one response, or compare two."""
     if response is not None and response_a is None and response_b is None:
-        mode, responses = "absolute", {"response": _stdin() if response == "-" else response}
+        responses = {"response": _stdin() if response == "-" else response}
     elif response is None and response_a is not None and response_b is not None:
-        mode, responses = "relative", {"response_a": response_a, "response_b": response_b}
+        responses = {"response_a": response_a, "response_b": response_b}
     else:
         raise Invalid("Give --response to score one, or --response-a and --response-b to compare.")
-    body = {
+    body: dict[str, Any] = {
         "instruction": instruction,
         **responses,
         "reference_answer": reference_answer,
@@ -59,25 +59,25 @@ def grade(
         "both_orders": both_orders,
         "cache": cache,
     }
-    with connect(url, api_key) as service:
-        result = service.call("POST", f"/v1/grades/{mode}", body)
+    with connect(url, api_key) as client:
+        result = (client.grade_relative if response is None else client.grade_absolute)(**body)
     if as_json:
         show_json(result)
         return
     show(verdict_line(result))
-    if result["feedback"]:
-        show(f"\n{wrapped(result['feedback'])}")
-    for warning in result["warnings"]:
-        show(f"Warning: {warning['message']}", aside=True)
+    if result.feedback:
+        show(f"\n{wrapped(result.feedback)}")
+    for warning in result.warnings:
+        show(f"Warning: {warning.message}", aside=True)
 
 
-def rubric_argument(given: str) -> Any:
+def rubric_argument(given: str, folder: Path = Path()) -> Any:
     """A mistyped file name must be an error, and not become the rubric's text."""
-    if not (_FILE_LIKE.fullmatch(given) or (" " in given and os.path.isfile(given))):  # noqa: PTH113
+    if not (_FILE_LIKE.fullmatch(given) or (" " in given and os.path.isfile(folder / given))):  # noqa: PTH113
         return given
     from gradewell.services.library_files import read_rubric_file
 
-    return read_rubric_file(Path(given), name="inline").rubric
+    return read_rubric_file(folder / given, name="inline").rubric
 
 
 def _stdin() -> str:

@@ -1,14 +1,16 @@
 """What the commands print."""
 
-import json
 import logging
 import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from gradewell.schemas.grades import Grade
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -26,7 +28,9 @@ def show(text: str, *, aside: bool = False) -> None:
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(value, ensure_ascii=False, indent=2))
+    from pydantic_core import to_json
+
+    print(to_json(value, indent=2).decode())
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -36,23 +40,22 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def verdict_line(grade: dict[str, Any]) -> str:
-    if grade["winner"]:
-        line = f"Winner: {grade['winner']}"
-        notes = {True: ["both orders agree"], False: ["the two orders disagree"], None: []}[
-            grade["consistent"]
-        ]
-    elif grade["label"]:
-        line, notes = f"Label: {grade['label']}", []
+def verdict_line(grade: "Grade") -> str:
+    notes: list[str] = []
+    if grade.winner:
+        line = f"Winner: {grade.winner}"
+        if grade.consistent is not None:
+            notes.append("both orders agree" if grade.consistent else "the two orders disagree")
+    elif grade.label or not grade.scale:
+        line = f"Label: {grade.label}"
     else:
-        low, high = grade["scale"]
-        line, notes = f"Score: {grade['score']:.3g} on {low}–{high}", []
-    if grade["expected_score"] is not None:
-        notes.append(f"expected {grade['expected_score']:.2f}")
-    if grade["confidence"] is not None:
-        notes.append(f"confidence {grade['confidence']:.0%}")
-    if grade["passed"] is not None:
-        notes.append("passed" if grade["passed"] else "did not pass")
+        line = f"Score: {grade.score:.3g} on {grade.scale[0]}–{grade.scale[1]}"
+    if grade.expected_score is not None:
+        notes.append(f"expected {grade.expected_score:.2f}")
+    if grade.confidence is not None:
+        notes.append(f"confidence {grade.confidence:.0%}")
+    if grade.passed is not None:
+        notes.append("passed" if grade.passed else "did not pass")
     return f"{line} ({', '.join(notes)})" if notes else line
 
 

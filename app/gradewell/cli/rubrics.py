@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
@@ -24,8 +23,8 @@ def _list_by_default(context: typer.Context, url: Url = None, api_key: ApiKey = 
 @app.command("list")
 def list_rubrics(as_json: AsJson = False, url: Url = None, api_key: ApiKey = None) -> None:
     """List the rubrics, each at its published version."""
-    with connect(url, api_key) as service:
-        rubrics = list(service.every("/v1/rubrics"))
+    with connect(url, api_key) as client:
+        rubrics = list(client.list_rubrics())
     _show_all(rubrics, as_json, "name", "version", "kind", "description")
 
 
@@ -36,20 +35,22 @@ def show_rubric(
     """Print NAME or NAME@VERSION as a file that `add` reads."""
     import yaml
 
-    with connect(url, api_key) as service:
-        found = service.call("GET", _path(name))
+    with connect(url, api_key) as client:
+        found = client.get_rubric(name)
     if as_json:
         show_json(found)
         return
-    file = {key: found[key] for key in ("name", "description", "rubric") if found[key]}
+    file = {
+        key: value for key in ("name", "description", "rubric") if (value := getattr(found, key))
+    }
     print(yaml.safe_dump(file, allow_unicode=True, sort_keys=False, width=96), end="")
 
 
 @app.command()
 def versions(name: str, as_json: AsJson = False, url: Url = None, api_key: ApiKey = None) -> None:
     """List the versions of a rubric."""
-    with connect(url, api_key) as service:
-        found = list(service.every(f"{_path(name)}/versions"))
+    with connect(url, api_key) as client:
+        found = list(client.list_rubric_versions(name))
     _show_all(found, as_json, "version", "published", "created_at", "origin", "author", "note")
 
 
@@ -65,14 +66,16 @@ def add(
     from gradewell.services.library_files import read_rubric_file
 
     entry = read_rubric_file(file, name)
-    body = entry.model_dump() | {"publish": entry.publish and not draft}
-    with connect(url, api_key) as service:
+    body: dict[str, Any] = entry.model_dump(exclude_none=True) | {
+        "publish": entry.publish and not draft
+    }
+    with connect(url, api_key) as client:
         try:
-            saved = service.call("POST", "/v1/rubrics", body)
+            saved = client.create_rubric(**body)
         except GradewellError as error:
             if error.code != "name_taken":
                 raise
-            saved = service.call("PUT", _path(entry.name), body)
+            saved = client.revise_rubric(**body)
     _show_state(saved)
 
 
@@ -84,30 +87,24 @@ def publish(
     api_key: ApiKey = None,
 ) -> None:
     """Choose the version that the bare name stands for."""
-    with connect(url, api_key) as service:
-        _show_state(service.call("POST", f"{_path(name)}/publish", {"version": version}))
+    with connect(url, api_key) as client:
+        _show_state(client.publish_rubric(name, version))
 
 
 @app.command()
 def archive(name: str, url: Url = None, api_key: ApiKey = None) -> None:
     """Take a rubric out of use. Publishing a version restores it."""
-    with connect(url, api_key) as service:
-        service.call("DELETE", _path(name))
+    with connect(url, api_key) as client:
+        client.archive_rubric(name)
     show(f"{name} is archived.")
 
 
-def _path(name: str) -> str:
-    return f"/v1/rubrics/{quote(name, safe='@')}"
+def _show_state(saved: Any) -> None:
+    show(f"{saved.name}@{saved.version} is {'published' if saved.published else 'a draft'}.")
 
 
-def _show_state(saved: dict[str, Any]) -> None:
-    show(
-        f"{saved['name']}@{saved['version']} is {'published' if saved['published'] else 'a draft'}."
-    )
-
-
-def _show_all(entries: list[dict[str, Any]], as_json: bool, *columns: str) -> None:
+def _show_all(entries: list[Any], as_json: bool, *columns: str) -> None:
     if as_json:
         show_json(entries)
     else:
-        show_table(columns, ([entry[column] for column in columns] for entry in entries))
+        show_table(columns, ([getattr(entry, column) for column in columns] for entry in entries))

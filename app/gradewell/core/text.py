@@ -67,6 +67,18 @@ def excerpt(text: str, length: int = 80) -> str:
     return storable(text if len(text) <= length else text[:length] + "…")
 
 
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+
+
+def figure(value: float | str) -> str:
+    if isinstance(value, str | bool):
+        return str(value).lower() if isinstance(value, bool) else value
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 def digest(value: Any, *, sort_keys: bool = False) -> str:
     """A stable 128-bit hash of a JSON value."""
     encoded = json.dumps(value, separators=(",", ":"), sort_keys=sort_keys)

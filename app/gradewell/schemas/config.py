@@ -84,6 +84,8 @@ class CodeConfig(Input):
 
 
 class MetricConfig(CodeConfig, Bar):
+    model_config = ConfigDict(extra="allow")
+
     calculator: Annotated[str | CodeConfig, either("a name, or where its code is")] | None = None
     timeout_seconds: float = Field(30, gt=0, le=limits.TIMEOUT_SECONDS)
     processes: int = Field(4, ge=1, le=256)

@@ -71,6 +71,7 @@ class MetricInfo(BaseModel):
     name: str
     description: str | None
     builtin: bool
+    hash: str | None = Field(None, description="Of a configured one's source files and set-up.")
     scope: Literal["item", "dataset"]
     needs: list[str] = Field(description="The fields or columns that an item must have.")
     reads: list[str] = Field(description="Those that it takes if they are there.")

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from gradewell.core.errors import ConfigError, Invalid
-from gradewell.core.text import excerpt
+from gradewell.core.text import digest, excerpt
 from gradewell.metrics.base import Metric, config_type
 from gradewell.metrics.builtin import BUILTIN, UNBOUNDED
 from gradewell.metrics.foreign import as_metric
@@ -47,8 +47,9 @@ class Chosen:
 
 
 class Catalog:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, files: Mapping[str, str]) -> None:
         self._pool = pool
+        self._files = files
         self._configured: dict[str, Chosen] = {}
         self._quotas: dict[str, Quota] = {}
         self._builtin = lru_cache(256)(self._make_builtin)
@@ -106,7 +107,7 @@ class Catalog:
         quota = Quota(name, config.timeout_seconds, config.processes)
         found = await self._at_start({"do": "describe", "source": source}, at, source["place"])
         quota.is_async = found["is_async"]
-        info = MetricInfo(**found["info"] | {"name": name})
+        info = MetricInfo(**found["info"] | {"name": name, "hash": digest([source, self._files])})
         self._configured[name] = Chosen(
             name, info, quota, source, bar=config, own_calculator=found["own_calculator"]
         )
@@ -165,7 +166,7 @@ async def open_catalog(settings: Settings) -> AsyncIterator[Catalog]:
     ]
     pool = Pool({"files": sources.files, "path": [*sys.path, *map(str, settings.metric_path)]})
     try:
-        catalog = Catalog(pool)
+        catalog = Catalog(pool, sources.files)
         for place in modules:
             await catalog.load_module(place, listed_at)
         for entry in entries:

@@ -1,0 +1,35 @@
+"""`gradewell run`"""
+
+import traceback
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gradewell.cli.output import AsJson
+from gradewell.cli.service import ApiKey, Url
+from gradewell.core.errors import GradewellError
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="YAML: data, rubric, metrics, gates and more.")],
+    junit: Annotated[Path | None, typer.Option(help="Where to write JUnit XML.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    api_key: ApiKey = None,
+) -> None:
+    """Run an evaluation from a file, and hold its figures to gates.
+
+    Exits 0 if the gates pass, 1 if one fails, and 2 if it could not grade.
+    """
+    from gradewell.cli.runs.running import evaluate
+
+    try:
+        status = evaluate(file, junit, url, api_key, dry_run=dry_run, as_json=as_json)
+    except (GradewellError, typer.Exit):
+        raise
+    except Exception:  # Python would exit with 1, which here means that a gate failed.
+        traceback.print_exc()
+        status = 2
+    raise typer.Exit(status)

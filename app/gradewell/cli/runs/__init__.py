@@ -1,0 +1,1 @@
+"""Evaluation runs from a YAML file."""

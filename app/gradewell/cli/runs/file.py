@@ -1,0 +1,109 @@
+"""Reads the file that describes a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from gradewell.cli.batch import output_path
+from gradewell.cli.grade import rubric_argument
+from gradewell.cli.runs.gates import Gate, read_gates
+from gradewell.core.errors import ConfigError, Invalid
+from gradewell.schemas.base import Input, suggestion, validated
+from gradewell.schemas.batches import BatchOptions
+from gradewell.schemas.config import CodeConfig, ConfigFile
+from gradewell.schemas.items import either
+from gradewell.schemas.metrics import Bar
+from gradewell.settings import Overlay, read_yaml
+
+_OPTIONS = BatchOptions.model_fields.keys() - {"dry_run"}
+_CHANGEABLE = ("name", "max_cost_usd")
+
+
+class _Keys(Input):
+    data: str
+    output: str | None = None
+    junit: str | None = None
+    gates: Annotated[dict[str, Any] | list[Any], either("figures with their limits")] = Field(
+        default_factory=dict
+    )
+    max_failed: int = Field(0, ge=0)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    data: Path
+    output: Path
+    junit: Path | None
+    options: dict[str, Any]
+    changeable: dict[str, Any]
+    gates: list[Gate]
+    max_failed: int
+    overlay: Overlay
+    """The judges and the metrics' code that the file defines."""
+
+
+def read_evaluation(path: Path) -> Evaluation:
+    given = read_yaml(path)
+    try:
+        return _evaluation(given, path)
+    except Invalid as error:
+        raise ConfigError(f"{path}: {error.message}") from None
+
+
+def _evaluation(given: Any, path: Path) -> Evaluation:
+    if not isinstance(given, dict):
+        raise Invalid("write keys and values, starting with data: and your file.")
+    known = [*_Keys.model_fields, *_OPTIONS, *ConfigFile.model_fields]
+    for key in given.keys() - known:
+        raise Invalid(f"{key} is not a known key.{suggestion(str(key), known)}")
+    keys = validated(_Keys, {k: v for k, v in given.items() if k in _Keys.model_fields})
+    options = {k: v for k, v in given.items() if k in _OPTIONS and v is not None}
+    config = {k: v for k, v in given.items() if k in ConfigFile.model_fields and k != "metrics"}
+    if isinstance(options.get("judge"), dict):
+        config["judges"] = {**(config.get("judges") or {}), "default": options.pop("judge")}
+    if isinstance(options.get("rubric"), str):
+        options["rubric"] = rubric_argument(options["rubric"], path.parent)
+    if "metrics" in options:
+        options["metrics"], code = _metrics(options["metrics"])
+        config |= {"metrics": code} if code else {}
+    checked = validated(BatchOptions, options)
+    names = [m if isinstance(m, str) else m.alias or m.name for m in checked.metrics or ()]
+    data = path.parent / Path(keys.data).expanduser()
+    if not data.is_file():
+        raise Invalid(f"data: {data} is not a file.")
+    return Evaluation(
+        data=data,
+        output=output_path(data, path.parent / keys.output if keys.output else None),
+        junit=path.parent / keys.junit if keys.junit else None,
+        options={key: value for key, value in options.items() if key not in _CHANGEABLE},
+        changeable={"name": checked.name or path.name[:200], "max_cost_usd": checked.max_cost_usd},
+        gates=read_gates(keys.gates, names),
+        max_failed=keys.max_failed,
+        overlay=Overlay(config, path),
+    )
+
+
+def _metrics(given: Any) -> tuple[Any, dict[str, Any]]:
+    """What the request names, and the code among it that must be loaded first."""
+    if isinstance(given, dict):
+        given = [{"name": name, **_as_keys(entry)} for name, entry in given.items()]
+    if not isinstance(given, list):
+        return given, {}
+    named, code = [], {}
+    for entry in given:
+        if isinstance(entry, dict) and "name" in entry and entry.keys() & CodeConfig.model_fields:
+            asked = {k: v for k, v in entry.items() if k in ("name", "as", *Bar.model_fields)}
+            code[entry["name"]] = {k: v for k, v in entry.items() if k not in ("name", "as")}
+            entry = asked
+        named.append(entry)
+    return named, code
+
+
+def _as_keys(entry: Any) -> dict[str, Any]:
+    if isinstance(entry, str):
+        return {"source_file" if entry.endswith(".py") else "path": entry}
+    if not isinstance(entry, dict | None):
+        raise Invalid("metrics must be a list, or each name with its options.")
+    return entry or {}

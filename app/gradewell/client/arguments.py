@@ -1,0 +1,94 @@
+"""The keyword arguments that the client's methods share. The API's manual describes them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, TypedDict
+
+from gradewell.core.verdicts import Mode, ReplyFormat
+from gradewell.schemas.grades import GradeStatus
+from gradewell.schemas.items import Winner
+
+Rubric = str | Mapping[str, Any]
+Instruction = str | Sequence[Mapping[str, Any]]
+
+
+class Options(TypedDict, total=False):
+    template: str | Mapping[str, Any] | None
+    judge: str | None
+    params: Mapping[str, Any] | None
+    samples: int
+    feedback: bool
+    both_orders: bool
+    cache: bool
+    metrics: Sequence[Any] | None
+    timeout_seconds: float | None
+    webhook: str | None
+
+
+class _Single(Options, total=False):
+    rubric: Rubric | None
+    reference_answer: Any
+    context: str | Sequence[Any] | None
+    fields: Mapping[str, Any] | None
+    metadata: Mapping[str, Any] | None
+    id: str | int | None
+    background: bool
+
+
+class Absolute(_Single, total=False):
+    system: str | None
+    human_score: float | str | Sequence[float | str] | None
+
+
+class Relative(_Single, total=False):
+    system_a: str | None
+    system_b: str | None
+    human_winner: Winner | Sequence[Winner] | None
+
+
+class Previewed(_Single, total=False):
+    response: Any
+    response_a: Any
+    response_b: Any
+
+
+class Many(Options, total=False):
+    mode: Mode | None
+    rubric: Rubric | Sequence[Rubric] | None
+
+
+class BatchOptions(Many, total=False):
+    name: str | None
+    columns: Mapping[str, str] | None
+    max_cost_usd: float | None
+    from_batch: str | None
+
+
+class Filters(TypedDict, total=False):
+    mode: Mode
+    batch: str
+    rubric: str
+    judge: str
+    system: str
+    status: GradeStatus
+    winner: Winner
+    label: str
+    passed: bool
+    score: float
+    min_score: float
+    max_score: float
+    since: datetime | str
+    until: datetime | str
+    metadata: Mapping[str, Any]
+
+
+class Revision(TypedDict, total=False):
+    description: str | None
+    note: str | None
+    publish: bool
+
+
+class TemplateRevision(Revision, total=False):
+    syntax: Literal["jinja", "format"] | None
+    system: str | None
+    reply_format: ReplyFormat | None

@@ -1,0 +1,177 @@
+"""The client's methods for batches."""
+
+import math
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import IO, Any, Literal, Unpack
+
+from gradewell.client import arguments
+from gradewell.client.flows import Emit, Flow, Stream, listing, operation
+from gradewell.client.progress import progress_bar
+from gradewell.client.requests import M, Requests, encoded, new_key, segment
+from gradewell.core import limits
+from gradewell.core.errors import GradewellError, Invalid
+from gradewell.schemas.batches import ACTIVE, Batch, BatchStatus, Estimate
+from gradewell.schemas.grades import Grade, GradeStatus
+from gradewell.schemas.reports import Report
+
+Items = Iterable[Mapping[str, Any]] | str | os.PathLike[str] | None
+Format = Literal["jsonl", "csv", "xlsx"]
+
+_PROGRESS_SECONDS = 0.5
+_POLL_SECONDS = 25
+
+
+class Batches(Requests):
+    @operation
+    def create_batch(
+        self,
+        items: Items = None,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[arguments.BatchOptions],
+    ) -> Flow[Batch]:
+        """Starts a batch from items, a file's path, or `from_batch`."""
+        return self._submit(Batch, items, dict(options), new_key(idempotency_key))
+
+    @operation
+    def estimate_batch(
+        self, items: Items = None, **options: Unpack[arguments.BatchOptions]
+    ) -> Flow[Estimate]:
+        """Checks the input and estimates its cost, and no more."""
+        return self._submit(Estimate, items, {**options, "dry_run": True}, new_key(None))
+
+    @operation
+    def get_batch(self, batch: Batch | str, *, wait: float = 0) -> Flow[Batch]:
+        return self._batch(batch, wait)
+
+    @listing
+    def list_batches(self, *, status: BatchStatus | None = None) -> Stream[Batch]:
+        return self._every(Batch, "/v1/batches", status=status)
+
+    @operation
+    def wait_for_batch(
+        self,
+        batch: Batch | str,
+        *,
+        progress: bool | Callable[[Batch], object] = False,
+        timeout: float | None = None,
+    ) -> Flow[Batch]:
+        """The batch once it has stopped, which may be a pause: look at its `status`.
+
+        `progress` is true for a bar, or a function of the batch. Raises `TimeoutError`.
+        """
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        step = _PROGRESS_SECONDS if progress else _POLL_SECONDS
+        with progress_bar(shown=progress is True) as show:
+            while True:
+                wait = max(0, min(step, deadline - time.monotonic()))
+                found = yield from self._batch(batch, wait)
+                (progress if callable(progress) else show)(found)
+                if found.status not in ACTIVE:
+                    return found
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(f"The batch {found.id} is still {found.status}.")
+
+    @listing
+    def follow_batch(self, batch: Batch | str) -> Stream[Batch]:
+        """The batch each time it changes, until it stops."""
+        last = None
+        while last is None or last[0] in ACTIVE:
+            found = yield from self._batch(batch, _PROGRESS_SECONDS if last else 0)
+            if last != (last := (found.status, found.counts, found.usage)):
+                yield Emit(found)
+
+    @operation
+    def pause_batch(self, batch: Batch | str) -> Flow[Batch]:
+        return self._call(Batch, "POST", f"{_path(batch)}/pause", repeatable=True)
+
+    @operation
+    def resume_batch(self, batch: Batch | str) -> Flow[Batch]:
+        return self._call(Batch, "POST", f"{_path(batch)}/resume", repeatable=True)
+
+    @operation
+    def cancel_batch(self, batch: Batch | str) -> Flow[Batch]:
+        return self._call(Batch, "POST", f"{_path(batch)}/cancel", repeatable=True)
+
+    @operation
+    def retry_batch(self, batch: Batch | str) -> Flow[Batch]:
+        """Grades the failed items again."""
+        return self._call(Batch, "POST", f"{_path(batch)}/retry")
+
+    @operation
+    def change_batch(
+        self, batch: Batch | str, *, name: str | None = None, max_cost_usd: float | None = None
+    ) -> Flow[Batch]:
+        return self._call(
+            Batch, "PATCH", _path(batch), {"name": name, "max_cost_usd": max_cost_usd}
+        )
+
+    @operation
+    def delete_batch(self, batch: Batch | str) -> Flow[None]:
+        yield from self._send("DELETE", _path(batch))
+
+    @listing
+    def results(self, batch: Batch | str, *, status: GradeStatus | None = None) -> Stream[Grade]:
+        """Its grades in input order. A broken connection loses nothing, and repeats nothing."""
+        yield from self._every(Grade, "/v1/grades", batch=segment(batch), status=status)
+        yield from self._batch(batch, 0)  # A batch that is gone must not look like a short one.
+
+    @operation
+    def download_results(
+        self,
+        batch: Batch | str,
+        to: str | os.PathLike[str],
+        *,
+        format: Format | None = None,  # noqa: A002
+        status: GradeStatus | None = None,
+    ) -> Flow[Path]:
+        """Writes a file in the format of its suffix. If that fails, the file stays as it was."""
+        to = Path(to)
+        partial = to.with_name(f".{to.name}.partial")
+        query = {"format": format or to.suffix[1:].lower(), "status": status}
+        try:
+            partial.touch()
+            yield from self._send("GET", f"{_path(batch)}/results", query=query, save_to=partial)
+            return partial.replace(to)
+        except OSError as error:
+            raise GradewellError(f"{to} cannot be written: {error.strerror}.") from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    @operation
+    def get_batch_report(self, batch: Batch | str) -> Flow[Report]:
+        return self._call(Report, "GET", f"{_path(batch)}/report")
+
+    def _batch(self, batch: Batch | str, wait: float) -> Flow[Batch]:
+        return self._call(Batch, "GET", _path(batch), query={"wait": wait})
+
+    def _submit(self, model: type[M], items: Items, options: dict[str, Any], key: str) -> Flow[M]:
+        def upload(name: str, file: IO[bytes]) -> Flow[M]:
+            parts = {
+                "data": {"options": encoded(options).decode()},
+                "files": {"file": (name, file)},
+            }
+            return self._call(model, "POST", "/v1/batches/upload", key=key, **parts)
+
+        if isinstance(items, str | os.PathLike):
+            with Path(items).open("rb") as file:
+                return (yield from upload(Path(items).name, file))
+        if isinstance(items, Mapping) or hasattr(items, "columns"):
+            raise Invalid("items must be a list of dicts. For a DataFrame: df.to_dict('records').")
+        listed = None if items is None else list(items)
+        if len(body := encoded({"items": listed, **options})) <= limits.BATCH_BODY_BYTES:
+            return (yield from self._call(model, "POST", "/v1/batches", body, key=key))
+        if not options.get("columns") and any(item.get("system") for item in listed or ()):
+            options["columns"] = {"system": "system"}  # In a file it is not mapped unasked.
+        with tempfile.TemporaryFile() as spool:
+            spool.writelines(encoded(item) + b"\n" for item in listed or ())
+            spool.flush()
+            return (yield from upload("items.jsonl", spool))
+
+
+def _path(batch: Batch | str) -> str:
+    return f"/v1/batches/{segment(batch)}"

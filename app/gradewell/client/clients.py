@@ -1,0 +1,152 @@
+"""The two clients, which differ only in how they wait."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import httpx2
+
+from gradewell.client.batches import Batches
+from gradewell.client.flows import Awaiting, Blocking, Reply, Send, Sleep
+from gradewell.client.grades import Grades
+from gradewell.client.library import Library
+from gradewell.client.service import Service
+from gradewell.core.errors import GradewellError
+
+_LOCAL = ("localhost", "127.0.0.1", "::1")
+
+
+class _Base(Grades, Batches, Library, Service):
+    _embedded: Any = None
+    _closed = False
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float | None = None,
+        max_retries: int = 4,
+    ) -> None:
+        """`url` and `api_key` default to `GRADEWELL_URL` and `GRADEWELL_API_KEY`.
+
+        `timeout` is for one request. By default there is none, as the service has its own.
+        """
+        url = url or os.environ.get("GRADEWELL_URL") or "http://127.0.0.1:8000"
+        key = (api_key or os.environ.get("GRADEWELL_API_KEY", "")).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise GradewellError("The API key holds characters that no key has. Copy it again.")
+        try:
+            self._url = httpx2.URL((url if "://" in url else f"http://{url}").rstrip("/"))
+        except httpx2.InvalidURL as error:
+            raise GradewellError(f"{url} is not an address: {error}") from None
+        self._max_retries = max_retries
+        self._open(
+            base_url=str(self._url).removesuffix("/v1"),
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx2.Timeout(timeout, connect=10),
+            trust_env=self._url.host not in _LOCAL,
+        )
+
+    @classmethod
+    def embedded(
+        cls,
+        config: str | Path | Mapping[str, Any] | None = None,
+        *,
+        home: str | Path | None = None,
+        database_url: str | None = None,
+    ) -> Self:
+        """Runs the service inside this process, with the settings that `gradewell serve` has.
+
+        `config` is another configuration file, or a dict that is laid over the usual one.
+        """
+        from gradewell.embedded import acquire
+
+        service = acquire(config, home=home, database_url=database_url)
+        client = cls(service.url, service.key)
+        client._embedded = service
+        return client
+
+    def _open(self, **settings: Any) -> None:
+        raise NotImplementedError
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise GradewellError("This client is closed.")
+        if self._embedded and not self._embedded.is_open:
+            raise GradewellError("A newer embedded client, with other settings, took its place.")
+
+    def _release(self) -> None:
+        if self._embedded and not self._closed:
+            self._embedded.release()
+        self._closed = True
+
+
+class Client(_Base, Blocking):
+    """Any number of threads may share one."""
+
+    def _open(self, **settings: Any) -> None:
+        self._http = httpx2.Client(**settings)
+
+    def _take(self, step: Send | Sleep) -> Reply:
+        self._check_open()
+        if isinstance(step, Sleep):
+            time.sleep(step.seconds)
+            return None
+        try:
+            with self._http.stream(step.method, step.path, **step.arguments) as response:
+                if step.save_to and response.is_success:
+                    with step.save_to.open("wb") as file:
+                        file.writelines(response.iter_bytes())
+                else:
+                    response.read()
+                return response
+        except httpx2.TransportError as error:
+            return error
+
+    def close(self) -> None:
+        self._http.close()
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Base, Awaiting):
+    """`Client`, with `await` before each call and `async for` over each list."""
+
+    def _open(self, **settings: Any) -> None:
+        self._http = httpx2.AsyncClient(**settings)
+
+    async def _take(self, step: Send | Sleep) -> Reply:
+        self._check_open()
+        if isinstance(step, Sleep):
+            await asyncio.sleep(step.seconds)
+            return None
+        try:
+            async with self._http.stream(step.method, step.path, **step.arguments) as response:
+                if step.save_to and response.is_success:
+                    with step.save_to.open("wb") as file:
+                        async for block in response.aiter_bytes():
+                            file.write(block)
+                else:
+                    await response.aread()
+                return response
+        except httpx2.TransportError as error:
+            return error
+
+    async def close(self) -> None:
+        await self._http.aclose()
+        await asyncio.to_thread(self._release)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

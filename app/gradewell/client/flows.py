@@ -1,0 +1,130 @@
+"""Lets each operation be written once, for both clients.
+
+An operation is a generator that yields steps and does no I/O. Each client has its own way to
+take a step, and the decorators give the method the type that fits its client.
+"""
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
+from dataclasses import dataclass, field
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+
+import httpx2
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    """Answered with the response, or with the network's error."""
+
+    method: str
+    path: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    save_to: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sleep:
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Emit(Generic[T]):
+    value: T
+
+
+Flow = Generator[Send | Sleep, Any, T]
+Stream = Generator[Send | Sleep | Emit[T], Any, None]
+Reply = httpx2.Response | httpx2.TransportError | None
+
+
+class Blocking:
+    def _take(self, step: Send | Sleep) -> Reply:
+        raise NotImplementedError
+
+    def _run(self, flow: Flow[T]) -> T:
+        reply = None
+        try:
+            while True:
+                reply = self._take(flow.send(reply))
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        finally:
+            flow.close()
+
+    def _stream(self, flow: Stream[T]) -> Iterator[T]:
+        reply = None
+        while step := _next(flow, reply):
+            reply = None
+            if isinstance(step, Emit):
+                yield step.value
+            else:
+                reply = self._take(step)
+
+
+class Awaiting:
+    async def _take(self, step: Send | Sleep) -> Reply:
+        raise NotImplementedError
+
+    async def _run(self, flow: Flow[T]) -> T:
+        reply = None
+        try:
+            while True:
+                reply = await self._take(flow.send(reply))
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        finally:
+            flow.close()
+
+    async def _stream(self, flow: Stream[T]) -> AsyncIterator[T]:
+        reply = None
+        while step := _next(flow, reply):
+            reply = None
+            if isinstance(step, Emit):
+                yield step.value
+            else:
+                reply = await self._take(step)
+
+
+class operation(Generic[P, T]):
+    def __init__(self, flow: Callable[Concatenate[Any, P], Flow[T]]) -> None:
+        self._flow = flow
+        self.__doc__ = flow.__doc__
+
+    @overload
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, client: Any, owner: type) -> Any:
+        return _bound(self._flow, client, "_run")
+
+
+class listing(Generic[P, T]):
+    def __init__(self, flow: Callable[Concatenate[Any, P], Stream[T]]) -> None:
+        self._flow = flow
+        self.__doc__ = flow.__doc__
+
+    @overload
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, Iterator[T]]: ...
+    @overload
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, AsyncIterator[T]]: ...
+    def __get__(self, client: Any, owner: type) -> Any:
+        return _bound(self._flow, client, "_stream")
+
+
+def _bound(flow: Any, client: Any, driver: str) -> Any:
+    @wraps(flow)
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(self, driver)(flow(self, *args, **kwargs))
+
+    return method.__get__(client) if client else method
+
+
+def _next(flow: Stream[T], reply: Reply) -> Send | Sleep | Emit[T] | None:
+    try:
+        return flow.send(reply)
+    except StopIteration:
+        return None

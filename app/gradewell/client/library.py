@@ -1,0 +1,89 @@
+"""The client's methods for stored rubrics and templates."""
+
+from typing import Unpack
+
+from gradewell.client import arguments
+from gradewell.client.flows import Flow, Stream, listing, operation
+from gradewell.client.requests import Requests, segment
+from gradewell.core.verdicts import Mode
+from gradewell.schemas.library import RubricVersion, TemplateVersion
+
+
+class Library(Requests):
+    @listing
+    def list_rubrics(self, *, archived: bool = False) -> Stream[RubricVersion]:
+        return self._every(RubricVersion, "/v1/rubrics", archived=archived)
+
+    @operation
+    def get_rubric(self, name: str) -> Flow[RubricVersion]:
+        """The published version, or with `name@3` that one."""
+        return self._call(RubricVersion, "GET", _rubric(name))
+
+    @operation
+    def create_rubric(
+        self, name: str, rubric: arguments.Rubric, **more: Unpack[arguments.Revision]
+    ) -> Flow[RubricVersion]:
+        body = {"name": name, "rubric": rubric, **more}
+        return self._call(RubricVersion, "POST", "/v1/rubrics", body)
+
+    @operation
+    def revise_rubric(
+        self, name: str, rubric: arguments.Rubric, **more: Unpack[arguments.Revision]
+    ) -> Flow[RubricVersion]:
+        """Adds a version."""
+        return self._call(RubricVersion, "PUT", _rubric(name), {"rubric": rubric, **more})
+
+    @listing
+    def list_rubric_versions(self, name: str) -> Stream[RubricVersion]:
+        return self._every(RubricVersion, f"{_rubric(name)}/versions")
+
+    @operation
+    def publish_rubric(self, name: str, version: int | None = None) -> Flow[RubricVersion]:
+        """The latest by default."""
+        return self._call(RubricVersion, "POST", f"{_rubric(name)}/publish", {"version": version})
+
+    @operation
+    def archive_rubric(self, name: str) -> Flow[None]:
+        yield from self._send("DELETE", _rubric(name))
+
+    @listing
+    def list_templates(self, *, archived: bool = False) -> Stream[TemplateVersion]:
+        return self._every(TemplateVersion, "/v1/templates", archived=archived)
+
+    @operation
+    def get_template(self, name: str) -> Flow[TemplateVersion]:
+        return self._call(TemplateVersion, "GET", _template(name))
+
+    @operation
+    def create_template(
+        self, name: str, mode: Mode, source: str, **more: Unpack[arguments.TemplateRevision]
+    ) -> Flow[TemplateVersion]:
+        body = {"name": name, "mode": mode, "source": source, **more}
+        return self._call(TemplateVersion, "POST", "/v1/templates", body)
+
+    @operation
+    def revise_template(
+        self, name: str, source: str, **more: Unpack[arguments.TemplateRevision]
+    ) -> Flow[TemplateVersion]:
+        return self._call(TemplateVersion, "PUT", _template(name), {"source": source, **more})
+
+    @listing
+    def list_template_versions(self, name: str) -> Stream[TemplateVersion]:
+        return self._every(TemplateVersion, f"{_template(name)}/versions")
+
+    @operation
+    def publish_template(self, name: str, version: int | None = None) -> Flow[TemplateVersion]:
+        path = f"{_template(name)}/publish"
+        return self._call(TemplateVersion, "POST", path, {"version": version})
+
+    @operation
+    def archive_template(self, name: str) -> Flow[None]:
+        yield from self._send("DELETE", _template(name))
+
+
+def _rubric(name: str) -> str:
+    return f"/v1/rubrics/{segment(name)}"
+
+
+def _template(name: str) -> str:
+    return f"/v1/templates/{segment(name)}"

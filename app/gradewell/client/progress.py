@@ -1,0 +1,51 @@
+"""A batch's progress, on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from gradewell.core.text import dollars
+from gradewell.schemas.batches import Batch
+
+_LINE_SECONDS = 10
+
+
+@contextmanager
+def progress_bar(*, shown: bool = True) -> Iterator[Callable[[Batch], None]]:
+    """A bar on a terminal or in a notebook, and now and then a line in a log."""
+    if not shown:
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    console, told_at = Console(stderr=True), time.monotonic()
+    columns = (BarColumn(bar_width=30), MofNCompleteColumn(), TextColumn("{task.description}"))
+    with Progress(*columns, console=console, auto_refresh=False) as progress:
+        bar = progress.add_task("")
+
+        def show(batch: Batch) -> None:
+            nonlocal told_at
+            total, line = batch.counts.total, _line(batch)
+            done = total - batch.counts.pending
+            progress.update(bar, total=total, completed=done, description=line, refresh=True)
+            is_live = console.is_terminal or console.is_jupyter
+            if not is_live and time.monotonic() - told_at > _LINE_SECONDS:
+                told_at = time.monotonic()
+                console.print(f"{done}/{total} {line}")
+
+        yield show
+
+
+def _line(batch: Batch) -> str:
+    parts = []
+    if failed := batch.counts.failed:
+        parts.append(f"{failed:,} failed")
+    if rate := batch.items_per_second:
+        parts.append(f"{rate:.3g}/s" if rate < 100 else f"{rate:,.0f}/s")
+    if seconds := batch.seconds_left:
+        parts.append(f"{timedelta(seconds=round(seconds))} left")
+    if cost := batch.usage.cost_usd:
+        parts.append(dollars(cost))
+    return ", ".join(parts)

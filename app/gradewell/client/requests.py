@@ -1,0 +1,168 @@
+"""One request to the service: its body, its safe retries and its errors."""
+
+import json
+import random
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx2
+from pydantic import BaseModel
+
+from gradewell.client.flows import Emit, Flow, Send, Sleep, Stream
+from gradewell.core.errors import GradewellError
+
+M = TypeVar("M", bound=BaseModel)
+
+_LONGEST_WAIT_SECONDS = 60
+# Longer than the hold on an idempotency key that a crash leaves behind.
+_IN_PROGRESS_SECONDS = 3600
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+
+
+class ApiError(GradewellError):
+    """The service's refusal, or `unreachable` where it gave none."""
+
+    def __init__(self, problem: Mapping[str, Any]) -> None:
+        self.status: int | None = problem.get("status")
+        self.grade_id: str | None = problem.get("grade_id")
+        self.errors: list[dict[str, Any]] = problem.get("errors", [])
+        self._problem = problem
+        lines = [problem["detail"] + (f" (grade {self.grade_id})" if self.grade_id else "")]
+        for fault in self.errors[1:]:
+            if "row" in fault:
+                column = f", column '{fault['column']}'" if "column" in fault else ""
+                lines.append(f"Row {fault['row']}{column}: {fault['message']}")
+        super().__init__("\n".join(lines), code=problem["code"], field=problem.get("field"))
+
+    def __reduce__(self) -> Any:
+        return ApiError, (self._problem,)
+
+
+class Requests:
+    _url: httpx2.URL
+    _max_retries: int
+
+    def _call(
+        self, model: type[M], method: str, path: str, body: Any = None, **more: Any
+    ) -> Flow[M]:
+        response = yield from self._send(method, path, body, **more)
+        return model.model_validate(self._json(response))
+
+    def _every(self, model: type[M], path: str, **query: Any) -> Stream[M]:
+        query = {"limit": 200} | query
+        while True:
+            page = self._json((yield from self._send("GET", path, query=query)))
+            for entry in page["data"]:
+                yield Emit(model.model_validate(entry))
+            if page["next_cursor"] is None:
+                return
+            query["cursor"] = page["next_cursor"]
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        key: str | None = None,
+        repeatable: bool = False,
+        save_to: Path | None = None,
+        **arguments: Any,
+    ) -> Flow[httpx2.Response]:
+        """It is sent again only if that cannot do it twice: it is `repeatable`, or has a `key`."""
+        headers = {"Idempotency-Key": key} if key else {}
+        if body is not None:
+            arguments["content"] = body if isinstance(body, bytes) else encoded(body)
+            headers["Content-Type"] = "application/json"
+        arguments |= {"headers": headers, "params": _parameters(query or {})}
+        repeatable = repeatable or key is not None or method in ("GET", "PATCH", "DELETE")
+        failures, in_progress = 0, 0.0
+        while True:
+            reply = yield Send(method, path, arguments, save_to)
+            if isinstance(reply, httpx2.Response) and reply.is_success:
+                return reply
+            error = self._error(reply)
+            if failures and method == "DELETE" and error.status == 404:
+                return reply  # type: ignore[no-any-return]  # The lost try did it.
+            wait = _delay(reply) or min(0.5 * 2**failures, 8) * random.uniform(0.75, 1)
+            if error.code == "request_in_progress" and in_progress < _IN_PROGRESS_SECONDS:
+                in_progress += wait
+            elif failures < self._max_retries and _may_pass(reply, error, repeatable):
+                failures += 1
+            else:
+                raise error
+            yield Sleep(min(wait, _LONGEST_WAIT_SECONDS))
+
+    def _json(self, response: httpx2.Response) -> dict[str, Any]:
+        with suppress(ValueError):
+            reply = json.loads(response.content)
+            if isinstance(reply, dict) and (
+                response.is_success or {"code", "detail"} <= set(reply)
+            ):
+                return reply
+        detail = f"{response.url} answered {response.status_code}, and not as Gradewell does."
+        raise ApiError({"code": "unreachable", "detail": detail, "status": response.status_code})
+
+    def _error(self, reply: httpx2.Response | Exception) -> ApiError:
+        if isinstance(reply, Exception):
+            detail = f"{self._url} cannot be reached: {str(reply) or type(reply).__name__}"
+            return ApiError({"code": "unreachable", "detail": detail})
+        try:
+            return ApiError(self._json(reply))
+        except ApiError as foreign:
+            return foreign
+
+
+def new_key(given: str | None) -> str:
+    return given or secrets.token_hex(16)
+
+
+def segment(record: Any) -> str:
+    """A name, an id, or a record that has one, as part of a path."""
+    text = quote(record if isinstance(record, str) else record.id, safe="@")
+    if text in ("", ".", ".."):
+        raise GradewellError(f"'{text}' names nothing.", code="not_found")
+    return text
+
+
+def encoded(body: Any) -> bytes:
+    return json.dumps(body, default=_plain).encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):  # numpy and pandas
+        return value.tolist()
+    if hasattr(value, "ascore"):  # A metric stands for its name.
+        return value.name
+    raise TypeError(f"A {type(value).__name__} cannot be sent, as it is not JSON.")
+
+
+def _parameters(query: Mapping[str, Any]) -> dict[str, str]:
+    tags = {f"metadata.{key}": value for key, value in (query.get("metadata") or {}).items()}
+    return {
+        name: value if isinstance(value, str) else encoded(value).decode().strip('"')
+        for name, value in {**query, **tags}.items()
+        if value is not None and name != "metadata"
+    }
+
+
+def _delay(reply: httpx2.Response | Exception) -> float | None:
+    given = "" if isinstance(reply, Exception) else reply.headers.get("retry-after", "")
+    return float(given) if given.isdecimal() else None
+
+
+def _may_pass(reply: object, error: ApiError, repeatable: bool) -> bool:
+    if error.status == 429 or isinstance(reply, _NEVER_SENT):
+        return True
+    # A failed grade has had its retries at the judge, and another would be paid for.
+    return repeatable and not error.grade_id and error.status in (None, 502, 503, 504)

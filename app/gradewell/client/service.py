@@ -1,0 +1,36 @@
+"""The client's methods for the service itself: what it offers, its keys and its health."""
+
+from gradewell.client.flows import Flow, Stream, listing, operation
+from gradewell.client.requests import Requests, segment
+from gradewell.core.access import Role
+from gradewell.schemas.health import Health
+from gradewell.schemas.judges import JudgeInfo
+from gradewell.schemas.keys import CreatedKey, Key
+from gradewell.schemas.metrics import MetricInfo
+
+
+class Service(Requests):
+    @listing
+    def list_judges(self) -> Stream[JudgeInfo]:
+        return self._every(JudgeInfo, "/v1/judges")
+
+    @listing
+    def list_metrics(self) -> Stream[MetricInfo]:
+        return self._every(MetricInfo, "/v1/metrics")
+
+    @operation
+    def create_key(self, name: str, role: Role) -> Flow[CreatedKey]:
+        return self._call(CreatedKey, "POST", "/v1/keys", {"name": name, "role": role})
+
+    @listing
+    def list_keys(self) -> Stream[Key]:
+        return self._every(Key, "/v1/keys")
+
+    @operation
+    def revoke_key(self, key: Key | str) -> Flow[None]:
+        yield from self._send("DELETE", f"/v1/keys/{segment(key)}")
+
+    @operation
+    def health(self) -> Flow[Health]:
+        """Raises unless the service and its database answer."""
+        return self._call(Health, "GET", "/readyz")

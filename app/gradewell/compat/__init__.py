@@ -1,0 +1,26 @@
+"""Adapters for programs that were written for other tools."""
+
+from gradewell.compat.langchain import metric_evaluator, rubric_evaluator
+from gradewell.compat.prometheus import PrometheusEval
+from gradewell.compat.prompts import (
+    ABSOLUTE_PROMPT,
+    ABSOLUTE_PROMPT_WO_REF,
+    RELATIVE_PROMPT,
+    RELATIVE_PROMPT_WO_REF,
+    SCORE_RUBRIC_TEMPLATE,
+    get_prompt_template,
+    load_rubric,
+)
+
+__all__ = [
+    "ABSOLUTE_PROMPT",
+    "ABSOLUTE_PROMPT_WO_REF",
+    "RELATIVE_PROMPT",
+    "RELATIVE_PROMPT_WO_REF",
+    "SCORE_RUBRIC_TEMPLATE",
+    "PrometheusEval",
+    "get_prompt_template",
+    "load_rubric",
+    "metric_evaluator",
+    "rubric_evaluator",
+]

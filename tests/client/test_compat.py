@@ -1,0 +1,113 @@
+import pytest
+
+from gradewell import Client, GradewellError
+from gradewell.compat import (
+    ABSOLUTE_PROMPT,
+    ABSOLUTE_PROMPT_WO_REF,
+    RELATIVE_PROMPT,
+    SCORE_RUBRIC_TEMPLATE,
+    PrometheusEval,
+    get_prompt_template,
+    load_rubric,
+    metric_evaluator,
+    rubric_evaluator,
+)
+from gradewell.metrics import discrete_metric
+from tests.support.scripted_judge import error
+
+RUBRIC = SCORE_RUBRIC_TEMPLATE.format(
+    criteria="Is it kind?", **{f"score{n}_description": f"Level {n}" for n in range(1, 6)}
+)
+
+
+@pytest.fixture
+def client(start):
+    with Client(str(start(work=True).base_url)) as made:
+        yield made
+
+
+def test_single_grades_keep_their_shapes(client, judge):
+    grader = PrometheusEval(
+        model=client,
+        absolute_grade_template=ABSOLUTE_PROMPT,
+        relative_grade_template=RELATIVE_PROMPT,
+    )
+    scored = grader.single_absolute_grade(
+        instruction="Q {x}", response="R", rubric=RUBRIC, reference_answer="Ideal"
+    )
+    judge.says("Closer. [RESULT] B")
+    won = grader.single_relative_grade("Q", "a", "b", load_rubric("honesty", "relative"), "Ideal")
+
+    assert (scored, won, len(judge.seen)) == (("Sound work.", 4), ("Closer.", "B"), 2)
+    assert judge.seen[0].prompt == ABSOLUTE_PROMPT.format(
+        instruction="Q {x}", response="R", rubric=RUBRIC, reference_answer="Ideal"
+    )
+    assert (
+        grader.single_relative_grade("Q", "a", "b", RUBRIC, "Ideal", both_orders=True)[1] == "tie"
+    )
+    assert get_prompt_template("absolute", include_reference=False) == ABSOLUTE_PROMPT_WO_REF
+
+
+@pytest.mark.parametrize("count", [3, 257])
+def test_a_failed_row_is_none(client, judge, count):
+    judge.says(lambda seen: "Hm." if "#1#" in seen.prompt else "Good. [RESULT] 5")
+    with pytest.warns(UserWarning, match=f"unreadable_verdict in 1 of {count} rows"):
+        feedbacks, scores = PrometheusEval(client).absolute_grade(
+            instructions=["Q"] * count,
+            responses=[f"#{n}#" for n in range(count)],
+            rubric=[RUBRIC] * count,
+        )
+
+    assert (feedbacks[:3], scores) == (["Good.", None, "Good."], [5, None] + [5] * (count - 2))
+
+
+def test_a_batch_that_pauses_raises(client, judge):
+    judge.says(error(401))
+    with pytest.raises(GradewellError, match="refused its key"):
+        PrometheusEval(client).absolute_grade(
+            instructions="q" * 300, responses="r" * 300, rubric=RUBRIC
+        )
+
+
+def test_params_and_lengths(client, judge):
+    grader, params = PrometheusEval(client), {"max_tokens": 1024, "temperature": 1.0, "best_of": 1}
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="dropped: best_of"):
+            grader.single_absolute_grade("Q", "R", RUBRIC, params=params)
+
+    assert [(one.body["max_tokens"], "best_of" in one.body) for one in judge.seen] == [
+        (1024, False)
+    ] * 2
+    assert grader.relative_grade(
+        instructions=[], responses_A=[], responses_B=[], rubric=RUBRIC
+    ) == ([], [])
+    with pytest.raises(ValueError, match="2 instructions but 1 of rubric"):
+        grader.absolute_grade(instructions=["a", "b"], responses=["a", "b"], rubric=[RUBRIC])
+
+
+async def test_metrics_and_rubrics_are_real_langchain_evaluators(client, judge):
+    from langchain_classic.evaluation import StringEvaluator
+
+    @discrete_metric()
+    def priced(response, price):
+        return "pass" if price in response else "fail"
+
+    same, graded = (
+        metric_evaluator("exact_match", normalize=True),
+        rubric_evaluator(client, "honesty"),
+    )
+    found = graded.evaluate_strings(prediction="R", input="Q", reference="Ideal")
+
+    assert all(isinstance(one, StringEvaluator) for one in (same, graded))
+    assert (same.requires_reference, same.requires_input, graded.requires_input) == (
+        True,
+        False,
+        True,
+    )
+    assert (await same.aevaluate_strings(prediction="A!", reference="a"))["score"] == 1
+    assert metric_evaluator(priced).evaluate_strings(prediction="$3", price="4")["score"] == 0
+    assert (found["score"], found["reasoning"], "Ideal" in judge.seen[0].prompt) == (
+        4,
+        "Sound work.",
+        True,
+    )

@@ -1,0 +1,145 @@
+"""The plug-in API, with no service."""
+
+import asyncio
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from pydantic import BaseModel
+
+from gradewell.core.errors import Invalid
+from gradewell.metrics import (
+    JudgeReply,
+    Metric,
+    MetricError,
+    Runner,
+    Score,
+    dataset_metric,
+    discrete_metric,
+    get_metric,
+    numeric_metric,
+    register_metric,
+)
+
+
+def test_a_function_gets_just_the_arguments_that_it_names():
+    @numeric_metric(allowed_values=(0, 100))
+    def total(reference, unit_price: float, count: int = 1, note: str | None = None):
+        """Sums."""
+        return Score(unit_price * count, f"{reference} {note}")
+
+    item = {"reference_answer": "r", "response": "unused", "fields": {"Unit Price": "2.5"}}
+
+    assert total.score(**item, count="4") == Score(10, "r None")
+    assert (total.name, total("r", 2).value, get_metric("total")) == ("total", 2, total)
+    with pytest.raises(MetricError, match="total needs unit_price"):
+        total.score(reference="r")
+    with pytest.raises(MetricError, match="unit_price is 'dear'"):
+        total.score(reference="r", unit_price="dear")
+
+
+@pytest.mark.parametrize("value", [1.01, -1, float("nan"), 10**400, None, "0.5", [1], {}])
+def test_a_number_outside_the_range_is_an_error(value):
+    with pytest.raises(MetricError) as raised:
+        numeric_metric(name="n", allowed_values=(0, 1))(lambda: value).score()
+
+    assert raised.value.code == "metric_invalid_value"
+
+
+def test_a_discrete_metric_gives_only_its_values():
+    echo = discrete_metric(name="echo", allowed_values=(1, 3))(lambda response: response)
+    verdict = discrete_metric(name="verdict")(lambda response: response)
+
+    assert type(echo.score(response=np.int64(3)).value) is int
+    assert verdict.score(response="fail") == Score("fail", None, False)
+    assert verdict.score(response=Score(None, "n/a")).value is None
+    with pytest.raises(MetricError, match=r"not one of \[1, 3\]"):
+        echo.score(response=2)
+
+
+async def test_one_metric_scores_many_at_once_and_inside_a_running_loop():
+    @numeric_metric(allowed_values=(0, 9))
+    async def slow(response: int):
+        await asyncio.sleep(0.001 * (9 - response))
+        return response
+
+    scores = await asyncio.gather(*(slow.ascore(response=n) for n in range(10)))
+
+    assert [score.value for score in scores] == list(range(10))
+    assert slow.score(response=3).value == 3
+
+
+@dataclass
+class Plain:
+    word: str = "a"
+
+
+class Model(BaseModel):
+    word: str = "a"
+
+
+@pytest.mark.parametrize("kind", [Plain, Model])
+def test_a_class_has_a_typed_configuration_and_named_values(kind):
+    @register_metric("counts")
+    class Counts(Metric):
+        config: kind
+
+        async def check(self, response):
+            return {"found": response.count(self.config.word), "size": Score(len(response), "All.")}
+
+    assert Counts().score(response="ab").value == {"found": 1, "size": 2}
+    assert Counts(kind(word="z")).score(response="ab").value["found"] == 0
+    assert get_metric("counts", word="b", max={"size": 1}).score(response="bb") == Score(
+        {"found": 2, "size": 2}, "size: All.", False
+    )
+    with pytest.raises(Invalid, match="Did you mean word"):
+        Counts(wrod="b")
+    with pytest.raises(Invalid, match="word must be text"):
+        Counts(word=3)
+
+
+def test_a_judge_can_be_handed_in():
+    class Asks(Metric):
+        async def check(self, judges):
+            return (await judges.ask("Well?")).verdict
+
+    class Agreeable:
+        async def ask(self, question):
+            return JudgeReply("yes")
+
+    assert Asks().score(judges=Agreeable()).value == "yes"
+    with pytest.raises(MetricError, match="asks a judge"):
+        Asks().score()
+
+
+def test_a_dataset_metric_takes_lists():
+    @dataset_metric()
+    def same(predictions, references):
+        return predictions == references
+
+    assert same.score(predictions=[1], references=[1]).value is True
+    with pytest.raises(TypeError, match="must take"):
+        dataset_metric()(lambda response: 1)
+
+
+async def test_the_runner_gives_files_and_input_but_no_keys(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "secret")
+    code = "import os, sys; print(input(), 'OPENAI_API_KEY' in os.environ, 'x' * 9**7); sys.exit(3)"
+    done = await Runner().run([sys.executable, "a/b.py"], files={"a/b.py": code}, stdin="é")
+
+    assert (done.exit_code, done.stdout[:9], len(done.stdout.encode())) == (3, "é False x", 2**20)
+
+
+@pytest.mark.parametrize(
+    ("command", "more", "said"),
+    [
+        (["sh", "-c", "sleep 600 & sleep 600"], {"timeout_seconds": 0.1}, "did not end within"),
+        (["no-such-program"], {}, "cannot be run"),
+        (["true"], {"files": {"../out": ""}}, "outside"),
+        ("ls -l", {}, "as a list"),
+    ],
+)
+async def test_the_runner_says_what_went_wrong(command, more, said):
+    with pytest.raises(MetricError, match=said):
+        await Runner().run(command, **more)
