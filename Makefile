@@ -8,7 +8,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c co
 run: .venv/.run
 	$(BIN)/gradewell serve --demo --port $(PORT)
 
-test: .venv/.dev
+test: .venv/.dev .venv/node_modules/axe-core
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/.dev
@@ -21,6 +21,10 @@ lint: .venv/.dev
 constraints: .venv/.dev
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--upgrade --no-header --no-annotate -o constraints.txt
+
+# Without npm, the browser tests skip and say why.
+.venv/node_modules/axe-core: | $(BIN)/pip
+	-npm install --silent --no-save --prefix .venv axe-core@4.14.1
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

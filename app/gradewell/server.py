@@ -23,6 +23,7 @@ from gradewell.core.errors import ConfigError
 from gradewell.services import keys
 from gradewell.services.backend import Backend, open_backend
 from gradewell.settings import Settings
+from gradewell.web.app import with_pages
 
 log = logging.getLogger("gradewell")
 
@@ -133,7 +134,7 @@ async def _serve(
     private = door.own_key is not None
     async with open_backend(settings, private=private) as backend, _working(backend, work):
         config = uvicorn.Config(
-            create_app(backend, door),
+            with_pages(create_app(backend, door)),
             log_config=None,
             access_log=False,
             lifespan="off",

@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("completion_tokens", sa.BigInteger(), nullable=False),
         sa.Column("cost_usd", sa.Double(), nullable=True),
         sa.Column("max_cost_usd", sa.Double(), nullable=True),
+        sa.Column("label_overlap", sa.Double(), nullable=False),
         sa.Column("longest_reply", sa.Integer(), nullable=True),
         sa.Column("dearest_call", sa.Double(), nullable=False),
         sa.Column("questions_each", sa.Double(), nullable=False),
@@ -98,12 +99,16 @@ def upgrade() -> None:
         sa.Column("winner", sa.Text(), nullable=True),
         sa.Column("passed", sa.Boolean(), nullable=True),
         sa.Column("metrics", sa.Text(), nullable=True),
+        sa.Column("doubt", sa.Double(), nullable=True),
+        sa.Column("trial", sa.Boolean(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
         sa.Column("item", sa.Text(), nullable=False),
         sa.Column("options", sa.Text(), nullable=True),
         sa.Column("result", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_grades")),
     )
     op.create_index(op.f("ix_grades_project_id"), "grades", ["project", "id"], unique=False)
+    op.create_index(op.f("ix_grades_subject"), "grades", ["subject"], unique=False)
     op.create_index(
         "ix_grades_unsettled",
         "grades",
@@ -133,6 +138,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("judge", name=op.f("pk_judge_rates")),
     )
     op.create_table(
+        "label_holds",
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("annotator", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("subject", "annotator", name=op.f("pk_label_holds")),
+    )
+    op.create_table(
+        "labels",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("annotator", sa.Text(), nullable=False),
+        sa.Column("grade_id", sa.Text(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("winner", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("sampling", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_labels")),
+    )
+    op.create_index(
+        op.f("ix_labels_subject_annotator"), "labels", ["subject", "annotator"], unique=True
+    )
+    op.create_table(
         "library",
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -142,6 +172,32 @@ def upgrade() -> None:
         sa.Column("published_version", sa.Integer(), nullable=True),
         sa.Column("archived", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("project", "kind", "key", name=op.f("pk_library")),
+    )
+    op.create_table(
+        "people",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_people")),
+    )
+    op.create_index(op.f("ix_people_project_name"), "people", ["project", "name"], unique=True)
+    op.create_table(
+        "rubric_examples",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("rubric_key", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "rubric_key", "id", name=op.f("pk_rubric_examples")),
+    )
+    op.create_table(
+        "spending",
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("cost_usd", sa.Double(), nullable=False),
+        sa.Column("calls", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("holder", "day", name=op.f("pk_spending")),
     )
     op.create_table(
         "workers",
@@ -215,4 +271,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint(
             "project", "kind", "key", "version", name=op.f("pk_library_versions")
         ),
+    )
+    op.create_table(
+        "sign_ins",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["person_id"], ["people.id"], name=op.f("fk_sign_ins_people"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_sign_ins")),
     )

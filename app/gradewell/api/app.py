@@ -3,11 +3,20 @@
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from gradewell import __version__
-from gradewell.api import batches, grades, keys, library, problems, status
+from gradewell.api import (
+    authoring,
+    batches,
+    grades,
+    keys,
+    labels,
+    library,
+    people,
+    problems,
+    status,
+)
 from gradewell.api.access import Door
 from gradewell.services.backend import Backend
 
@@ -29,16 +38,15 @@ def create_app(backend: Backend, door: Door) -> FastAPI:
         grades.routes,
         batches.routes,
         library.rubric_routes,
+        authoring.routes,
         library.template_routes,
+        labels.routes,
         status.routes,
         keys.routes,
+        people.routes,
         status.open_routes,
     ):
         app.include_router(routes)
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
 
     generate = app.openapi
     app.openapi = lambda: app.openapi_schema or _completed(generate())  # type: ignore[method-assign]

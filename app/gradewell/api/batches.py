@@ -10,6 +10,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from gradewell.api.access import Annotator, App, Services
+from gradewell.api.downloads import DOWNLOADS, download, streams
 from gradewell.api.routing import IdempotencyKey, body_limit, respond, router
 from gradewell.api.uploads import UPLOAD_BODY, upload
 from gradewell.core import limits
@@ -31,21 +32,11 @@ from gradewell.services.reports import building as reports
 routes = router("", "batches")
 
 _KEEP_ALIVE_SECONDS = 10
-_MEDIA_TYPES = {
-    "jsonl": "application/x-ndjson",
-    "csv": "text/csv; charset=utf-8",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
 _CREATES: dict[str, Any] = {
     "status_code": 202,
     "response_model": Batch,
     "responses": {200: {"model": Estimate, "description": "With `dry_run`."}},
 }
-
-
-def _streams(*media_types: str) -> dict[str, Any]:
-    content = {name: {"schema": {"type": "string"}} for name in media_types}
-    return {"response_class": StreamingResponse, "responses": {200: {"content": content}}}
 
 
 @routes.post("/batches", **_CREATES)
@@ -86,7 +77,7 @@ async def get_batch(
     return await control.get_batch(backend, caller, batch_id, wait)
 
 
-@routes.get("/batches/{batch_id}/events", **_streams("text/event-stream"))
+@routes.get("/batches/{batch_id}/events", **streams("text/event-stream"))
 async def follow_batch(batch_id: str, backend: Services, caller: Annotator) -> Response:
     """Server-sent events: the batch each time it changes, until it stops."""
     await control.get_batch(backend, caller, batch_id)
@@ -108,7 +99,7 @@ async def follow_batch(batch_id: str, backend: Services, caller: Annotator) -> R
 async def change_batch(
     batch_id: str, change: BatchChange, backend: Services, caller: Annotator
 ) -> Batch:
-    """Sets the name or the cap. A batch that paused at its cap then needs `resume`."""
+    """Sets the name, the cap or the overlap. A batch that paused at its cap then needs `resume`."""
     return await control.update(backend, caller, batch_id, change)
 
 
@@ -141,14 +132,12 @@ async def retry_batch(batch_id: str, backend: Services, caller: Annotator) -> Ba
     return await control.retry(backend, caller, batch_id)
 
 
-@routes.get("/batches/{batch_id}/results", **_streams(*_MEDIA_TYPES.values()))
+@routes.get("/batches/{batch_id}/results", **DOWNLOADS)
 async def download_results(
     batch_id: str, query: Annotated[ResultsQuery, Query()], backend: Services, caller: Annotator
 ) -> Response:
     """Every item in input order, also while it runs. A line of JSON Lines is a grade."""
-    content = await results(backend, caller, batch_id, query)
-    headers = {"Content-Disposition": f'attachment; filename="{batch_id}.{query.format}"'}
-    return StreamingResponse(content, headers=headers, media_type=_MEDIA_TYPES[query.format])
+    return download(await results(backend, caller, batch_id, query), batch_id, query.format)
 
 
 @routes.get("/batches/{batch_id}/report")

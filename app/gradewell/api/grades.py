@@ -19,7 +19,7 @@ from gradewell.schemas.grades import (
     RelativeRequest,
 )
 from gradewell.schemas.previews import Preview, PreviewRequest
-from gradewell.services import grades, live
+from gradewell.services import bulk, grades, live
 
 routes = router("", "grades")
 
@@ -52,7 +52,7 @@ async def grade_bulk(
     request: BulkRequest, backend: Services, caller: App, key: IdempotencyKey = None
 ) -> Page[Grade]:
     """Grades a group now. They come back in input order, with any failures among them."""
-    return await live.grade_bulk(backend, caller, request, key)
+    return await bulk.grade_bulk(backend, caller, request, key)
 
 
 @routes.post("/prompts/preview")

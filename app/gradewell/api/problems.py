@@ -26,6 +26,7 @@ _STATUS_BY_TYPE = {
     errors.Conflict: 409,
     errors.Invalid: 422,
     errors.Overloaded: 429,
+    errors.JudgeFailed: 502,
     errors.Unavailable: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
@@ -63,12 +64,17 @@ def failed_grade(failure: Failure, grade_id: str) -> Response:
     return problem(status, failure.code, failure.message, grade_id=grade_id)
 
 
-def from_error(error: GradewellError) -> Response:
+def status_of(error: GradewellError) -> int:
     by_type = (status for kind, status in _STATUS_BY_TYPE.items() if isinstance(error, kind))
-    status = _STATUS_BY_CODE.get(error.code) or next(by_type, 500)
+    return _STATUS_BY_CODE.get(error.code) or next(by_type, 500)
+
+
+def from_error(error: GradewellError) -> Response:
     listed = error.faults if isinstance(error, errors.InvalidItems) else ()
     faults = [Fault(**fault._asdict()) for fault in listed] or None
-    response = problem(status, error.code, error.message, field=error.field, errors=faults)
+    response = problem(
+        status_of(error), error.code, error.message, field=error.field, errors=faults
+    )
     if isinstance(error, errors.Overloaded):
         response.headers["Retry-After"] = str(math.ceil(error.retry_after))
     return response

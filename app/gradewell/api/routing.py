@@ -48,8 +48,7 @@ class _GuardedRoute(APIRoute):
         async def guarded(original: Request) -> Response:
             request = _CheckedRequest(original.scope, original.receive)
             request.state.caller = caller = await authenticate(request)
-            if "\x00" in request.scope["path"] or b"%00" in request.scope["query_string"]:
-                raise Invalid("The URL holds NUL, which nothing has in its name.")
+            check_url(request)
             backend = request.app.state.backend
             await backend.files.stock(backend.database, caller.project)
             if self.body_field:
@@ -91,6 +90,11 @@ async def limited_stream(request: Request, limit: int) -> AsyncGenerator[bytes]:
         f"The body is over the limit of {limit // 2**20:,} MB ({limit:,} bytes).",
         code="body_too_large",
     )
+
+
+def check_url(request: Request) -> None:
+    if "\x00" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+        raise Invalid("The URL holds NUL, which nothing has in its name.")
 
 
 def media_type(request: Request) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gradewell import __version__
-from gradewell.cli import batch, doctor, grade, keys, rubrics, run, serve
+from gradewell.cli import batch, doctor, grade, keys, people, rubrics, run, serve
 from gradewell.core.errors import GradewellError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(run.run)
 app.command()(doctor.doctor)
 app.add_typer(rubrics.app, name="rubrics")
 app.add_typer(keys.app, name="keys")
+app.add_typer(people.app, name="people")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,21 +1,14 @@
-"""`gradewell keys`, which works on the database itself so that it can make the first key."""
+"""`gradewell keys`"""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
+from gradewell.cli.local import Project, every, on_database
 from gradewell.cli.output import show, show_table
 from gradewell.core.access import DEFAULT_PROJECT, Role, local_caller
 
-if TYPE_CHECKING:
-    from gradewell.store.database import Database
-
-T = TypeVar("T")
-
 app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
-
-Project = Annotated[str, typer.Option(help="A team's own space; a new name starts one.")]
 
 
 @app.command()
@@ -30,25 +23,13 @@ def create(
     from gradewell.services import keys
 
     wanted = validated(NewKey, {"name": name, "role": role, "project": project})
-    print(_on_database(lambda db: keys.create_key(db, local_caller(project), wanted)).key)
+    print(on_database(lambda db: keys.create_key(db, local_caller(project), wanted)).key)
 
 
 @app.command("list")
 def list_keys(project: Project = DEFAULT_PROJECT) -> None:
     """List a project's keys."""
-    from gradewell.schemas.base import Paging
-    from gradewell.schemas.keys import Key
     from gradewell.services import keys
-
-    async def every(database: "Database") -> list[Key]:
-        found: list[Key] = []
-        paging = Paging()
-        while True:
-            page = await keys.list_keys(database, local_caller(project), paging)
-            found += page.data
-            if page.next_cursor is None:
-                return found
-            paging.cursor = page.next_cursor
 
     show_table(
         ("id", "name", "role", "starts", "created", "revoked"),
@@ -61,7 +42,7 @@ def list_keys(project: Project = DEFAULT_PROJECT) -> None:
                 k.created_at.date(),
                 k.revoked_at and k.revoked_at.date(),
             )
-            for k in _on_database(every)
+            for k in every(keys.list_keys, project)
         ),
     )
 
@@ -74,18 +55,5 @@ def revoke(
     """Revoke a key, with effect at once."""
     from gradewell.services import keys
 
-    _on_database(lambda database: keys.revoke_key(database, local_caller(project), key_id))
+    on_database(lambda database: keys.revoke_key(database, local_caller(project), key_id))
     show("Revoked.")
-
-
-def _on_database(work: "Callable[[Database], Awaitable[T]]") -> T:
-    import asyncio
-
-    from gradewell.settings import database_url
-    from gradewell.store.migrate import open_database
-
-    async def run() -> T:
-        async with open_database(database_url()) as database:
-            return await work(database)
-
-    return asyncio.run(run())

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
+from gradewell.core.labels import Sampling
 from gradewell.core.verdicts import Mode, ReplyFormat
 from gradewell.schemas.grades import GradeStatus
 from gradewell.schemas.items import Winner
@@ -66,6 +67,8 @@ class BatchOptions(Many, total=False):
 
 class Filters(TypedDict, total=False):
     mode: Mode
+    source: Literal["live", "batch", "trial"]
+    search: str
     batch: str
     rubric: str
     judge: str
@@ -86,9 +89,35 @@ class Revision(TypedDict, total=False):
     description: str | None
     note: str | None
     publish: bool
+    base_version: int | None
 
 
 class TemplateRevision(Revision, total=False):
     syntax: Literal["jinja", "format"] | None
     system: str | None
     reply_format: ReplyFormat | None
+
+
+class NewLabel(TypedDict, total=False):
+    annotator: str | None
+    score: float | None
+    label: str | None
+    winner: Winner | None
+    note: str | None
+    sampling: Sampling
+
+
+class LabelFilters(TypedDict, total=False):
+    grade_id: str
+    batch: str
+    rubric: str
+    annotator: str
+    sampling: Sampling
+
+
+class NewExample(TypedDict, total=False):
+    reference_answer: Any
+    context: str | Sequence[Any] | None
+    score: float | None
+    label: str | None
+    note: str | None

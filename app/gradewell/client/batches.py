@@ -13,7 +13,7 @@ from gradewell.client.flows import Emit, Flow, Stream, listing, operation
 from gradewell.client.progress import progress_bar
 from gradewell.client.requests import M, Requests, encoded, new_key, segment
 from gradewell.core import limits
-from gradewell.core.errors import GradewellError, Invalid
+from gradewell.core.errors import Invalid
 from gradewell.schemas.batches import ACTIVE, Batch, BatchStatus, Estimate
 from gradewell.schemas.grades import Grade, GradeStatus
 from gradewell.schemas.reports import Report
@@ -104,11 +104,15 @@ class Batches(Requests):
 
     @operation
     def change_batch(
-        self, batch: Batch | str, *, name: str | None = None, max_cost_usd: float | None = None
+        self,
+        batch: Batch | str,
+        *,
+        name: str | None = None,
+        max_cost_usd: float | None = None,
+        label_overlap: float | None = None,
     ) -> Flow[Batch]:
-        return self._call(
-            Batch, "PATCH", _path(batch), {"name": name, "max_cost_usd": max_cost_usd}
-        )
+        body = {"name": name, "max_cost_usd": max_cost_usd, "label_overlap": label_overlap}
+        return self._call(Batch, "PATCH", _path(batch), body)
 
     @operation
     def delete_batch(self, batch: Batch | str) -> Flow[None]:
@@ -130,17 +134,7 @@ class Batches(Requests):
         status: GradeStatus | None = None,
     ) -> Flow[Path]:
         """Writes a file in the format of its suffix. If that fails, the file stays as it was."""
-        to = Path(to)
-        partial = to.with_name(f".{to.name}.partial")
-        query = {"format": format or to.suffix[1:].lower(), "status": status}
-        try:
-            partial.touch()
-            yield from self._send("GET", f"{_path(batch)}/results", query=query, save_to=partial)
-            return partial.replace(to)
-        except OSError as error:
-            raise GradewellError(f"{to} cannot be written: {error.strerror}.") from None
-        finally:
-            partial.unlink(missing_ok=True)
+        return self._download(f"{_path(batch)}/results", Path(to), format=format, status=status)
 
     @operation
     def get_batch_report(self, batch: Batch | str) -> Flow[Report]:

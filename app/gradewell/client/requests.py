@@ -63,6 +63,18 @@ class Requests:
                 return
             query["cursor"] = page["next_cursor"]
 
+    def _download(self, path: str, to: Path, **query: Any) -> Flow[Path]:
+        partial = to.with_name(f".{to.name}.partial")
+        query["format"] = query.get("format") or to.suffix[1:].lower()
+        try:
+            partial.touch()
+            yield from self._send("GET", path, query=query, save_to=partial)
+            return partial.replace(to)
+        except OSError as error:
+            raise GradewellError(f"{to} cannot be written: {error.strerror}.") from None
+        finally:
+            partial.unlink(missing_ok=True)
+
     def _send(
         self,
         method: str,
@@ -162,6 +174,8 @@ def _delay(reply: httpx2.Response | Exception) -> float | None:
 
 
 def _may_pass(reply: object, error: ApiError, repeatable: bool) -> bool:
+    if error.code == "spending_limit":
+        return False
     if error.status == 429 or isinstance(reply, _NEVER_SENT):
         return True
     # A failed grade has had its retries at the judge, and another would be paid for.

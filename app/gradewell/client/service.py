@@ -1,4 +1,4 @@
-"""The client's methods for the service itself: what it offers, its keys and its health."""
+"""The client's methods for the service itself: what it offers, its keys, people and its health."""
 
 from gradewell.client.flows import Flow, Stream, listing, operation
 from gradewell.client.requests import Requests, segment
@@ -7,6 +7,7 @@ from gradewell.schemas.health import Health
 from gradewell.schemas.judges import JudgeInfo
 from gradewell.schemas.keys import CreatedKey, Key
 from gradewell.schemas.metrics import MetricInfo
+from gradewell.schemas.people import Invitation, Person
 
 
 class Service(Requests):
@@ -29,6 +30,22 @@ class Service(Requests):
     @operation
     def revoke_key(self, key: Key | str) -> Flow[None]:
         yield from self._send("DELETE", f"/v1/keys/{segment(key)}")
+
+    @operation
+    def create_person(self, name: str, role: Role = "annotator") -> Flow[Invitation]:
+        return self._call(Invitation, "POST", "/v1/people", {"name": name, "role": role})
+
+    @listing
+    def list_people(self) -> Stream[Person]:
+        return self._every(Person, "/v1/people")
+
+    @operation
+    def create_sign_in_link(self, person: Person | str) -> Flow[Invitation]:
+        return self._call(Invitation, "POST", f"/v1/people/{segment(person)}/link", repeatable=True)
+
+    @operation
+    def remove_person(self, person: Person | str) -> Flow[None]:
+        yield from self._send("DELETE", f"/v1/people/{segment(person)}")
 
     @operation
     def health(self) -> Flow[Health]:

@@ -81,9 +81,13 @@ class Forbidden(GradewellError):
 class Overloaded(GradewellError):
     code = "overloaded"
 
-    def __init__(self, message: str, retry_after: float) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, retry_after: float, *, code: str | None = None) -> None:
+        super().__init__(message, code=code)
         self.retry_after = retry_after
+
+
+class JudgeFailed(GradewellError):
+    """For a call that is not part of a grade."""
 
 
 class Unavailable(GradewellError):

@@ -71,3 +71,19 @@ class Outcome(BaseModel):
     winner: Literal["A", "B", "tie"] | None = None
     consistent: bool | None = Field(None, description="Whether the two orders agreed.")
     parts: list[Part] = Field(default_factory=list)
+
+    @property
+    def verdict(self) -> Number | str | None:
+        return self.winner or self.label or self.score
+
+
+def doubt_of(outcome: Outcome) -> float | None:
+    """From 0 to 1. Without probabilities, a middling verdict is the more doubtful."""
+    if outcome.verdict is None:
+        return None
+    if outcome.consistent is False:
+        return 1
+    if outcome.confidence is not None:
+        return 1 - outcome.confidence
+    level = 0.5 if outcome.winner == "tie" else outcome.normalized_score or 0
+    return 0.5 - abs(level - 0.5)

@@ -95,7 +95,7 @@ class Mapper:
     def _candidates(self, headers: Collection[str]) -> dict[str, list[str]]:
         taken = {find_column(name, headers) for name in self._asked.values()}
         candidates: dict[str, list[str]] = {}
-        for header in headers:
+        for header in headers if self._needs.mapped else ():
             field = usual_field(header)
             if not field or field in self._asked or header in taken or header in self._passed_over:
                 continue

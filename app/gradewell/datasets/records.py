@@ -50,7 +50,7 @@ def read_records(
         if keys:
             mapper.check_asked(keys)
 
-    return Dataset(mapper.mode, rows(), warnings.notices, mapper.found)
+    return Dataset(mapper.mode, rows(), warnings.notices, mapper.found, keys)
 
 
 def _fault(number: int, value: object) -> Fault:

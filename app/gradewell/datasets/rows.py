@@ -28,6 +28,8 @@ class Needs(NamedTuple):
     judged: bool = True
     """False for metrics alone, with which no column is required."""
     rubric: bool = True
+    mapped: bool = True
+    """False to see the columns as they are, all in `fields`."""
 
 
 EVERYTHING = Needs()
@@ -39,6 +41,8 @@ class Row(NamedTuple):
     number: int
     values: Any
     faults: list[Fault]
+    origin: str | None = None
+    """For an item of an earlier batch, the subject of its labels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +53,8 @@ class Dataset:
     rows: Iterator[Row]
     warnings: list[Notice]
     headers: Mapping[str, str]
+    columns: Collection[str]
+    """Those of the header, or of the first objects."""
 
     def column_of(self, field: str) -> str | None:
         """The user's header for an item field, or for a path in one such as `rubric.criteria`."""

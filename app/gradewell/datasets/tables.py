@@ -97,7 +97,7 @@ def read_table(
                     row.faults.insert(0, Fault(problem, row=number, code="invalid_file"))
                 yield row
 
-    return Dataset(mapper.mode, rows(cells), warnings.notices, mapper.found)
+    return Dataset(mapper.mode, rows(cells), warnings.notices, mapper.found, places)
 
 
 def _misfit(cells: list[str], least: int, width: int, ragged: bool) -> str | None:

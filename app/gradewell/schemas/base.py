@@ -1,7 +1,7 @@
 """What all requests and lists share."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -75,6 +75,17 @@ class Paging(BaseModel):
         data = entries[: self.limit]
         more = len(entries) > self.limit
         return Page(data=data, next_cursor=cursor_of(data[-1]) if more else None)
+
+
+async def all_pages(fetch: Callable[[Paging], Awaitable[Page[T]]]) -> list[T]:
+    found: list[T] = []
+    paging = Paging(limit=limits.PAGE_SIZE)
+    while True:
+        page = await fetch(paging)
+        found += page.data
+        if page.next_cursor is None:
+            return found
+        paging.cursor = page.next_cursor
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -58,6 +58,9 @@ class BatchRequest(BatchOptions):
 class BatchChange(Input):
     name: ShortText | None = None
     max_cost_usd: Cap | None = None
+    label_overlap: float | None = Field(
+        None, ge=0, le=1, description="The share of items that every annotator is offered."
+    )
 
 
 class Counts(BaseModel):
@@ -80,6 +83,7 @@ class Batch(BaseModel):
     seconds_left: float | None
     usage: Usage
     max_cost_usd: float | None
+    label_overlap: float
     rubric: Pin | None = Field(description="The one for items that have none of their own.")
     template: Pin
     judge: JudgeUsed | None = Field(description="Null where metrics need none.")

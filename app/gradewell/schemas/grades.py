@@ -61,6 +61,9 @@ class Pin(BaseModel):
     version: int | None = None
     hash: str
 
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}" if self.name else self.hash
+
 
 class JudgeUsed(BaseModel):
     name: str
@@ -129,6 +132,12 @@ class GradeFilter(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     mode: Mode | None = None
+    source: Literal["live", "batch", "trial"] | None = Field(
+        None, description="`trial` is for what was only tried, as in the pages."
+    )
+    search: str | None = Field(
+        None, max_length=200, description="Text in the item or the feedback."
+    )
     batch: str | None = Field(None, description="A batch's id. Its grades come in input order.")
     rubric: str | None = Field(None, description="A name, or `name@3` for one version.")
     judge: str | None = None

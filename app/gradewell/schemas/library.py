@@ -20,6 +20,12 @@ class Revision(Input):
     name: Name | None = Field(None, description="If given, it must be the name in the path.")
     description: Note | None = Field(None, description="Left out, the last one is kept.")
     note: Note | None = Field(None, description="What changed in this version.")
+    base_version: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_VERSION,
+        description="The latest version that you saw. If another has been saved since: 409.",
+    )
     publish: bool = Field(True, description="False saves a draft, which only `name@N` reaches.")
 
 

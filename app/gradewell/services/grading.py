@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 
 from gradewell.core import scoring
 from gradewell.core.errors import Invalid
+from gradewell.core.labels import Judgement, imported
 from gradewell.core.outcomes import Answer, Draw, Failure, Notice, Outcome
 from gradewell.core.text import as_text, digest
 from gradewell.core.verdicts import Mode
+from gradewell.judge import tokens
 from gradewell.judge.asking import ask
 from gradewell.judge.connection import Connection
 from gradewell.judge.exchange import Exchange, Ledger, Question
@@ -55,9 +57,25 @@ class Plan:
     warnings: list[Notice]
     measuring: Measuring | None
 
+    def imported_labels(self) -> list[Judgement]:
+        """Raises if one is off the rubric's scale."""
+        return imported(self.item, self.rubric.rubric) if self.rubric else []
+
     @property
     def questions(self) -> int:
         return len(self.prompts) * self.options.samples
+
+    @property
+    def most_calls(self) -> int:
+        """With one for each metric that may ask a judge."""
+        return self.questions + (self.measuring.asks if self.measuring else 0)
+
+    @property
+    def prompt_tokens(self) -> int:
+        """About as many as those calls hold."""
+        own = sum(tokens.about(one.messages) for one in self.prompts) * self.options.samples
+        asks = self.most_calls - self.questions
+        return own + (asks and asks * len(as_text(self.item)) // 4)
 
 
 def questions_of(plan: Plan, connection: Connection) -> list[Question]:

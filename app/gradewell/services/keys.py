@@ -30,7 +30,7 @@ async def create_key(database: Database, caller: Caller, wanted: NewKey) -> Crea
         created_at=now(),
         revoked_at=None,
     )
-    await database.write(keys.add, key, _hashed(secret))
+    await database.write(keys.add, key, hashed(secret))
     return CreatedKey(**key.model_dump(), key=secret)
 
 
@@ -44,7 +44,7 @@ async def revoke_key(database: Database, caller: Caller, key_id: str) -> None:
 
 
 async def key_holder(database: Database, secret: str) -> Caller:
-    caller = await database.look_up(keys.holder, _hashed(secret))
+    caller = await database.look_up(keys.holder, hashed(secret))
     if caller is None:
         raise Unauthorized("This key is unknown or revoked.")
     return caller
@@ -54,6 +54,6 @@ async def any_key_made(database: Database) -> bool:
     return await database.look_up(keys.any_made)
 
 
-def _hashed(secret: str) -> str:
+def hashed(secret: str) -> str:
     # A key is 256 random bits, so a slow hash would add nothing but delay.
     return hashlib.sha256(secret.encode()).hexdigest()

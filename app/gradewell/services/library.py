@@ -61,6 +61,8 @@ class Library:
                     code="name_taken",
                     field="name",
                 )
+            if not new and revision.base_version:
+                self._check_latest(connection, name, revision.base_version)
             description = revision.description
             if description is None and before:
                 description = before.content.description
@@ -102,6 +104,17 @@ class Library:
         definition = pinning.template_definition(revision, mode)
         await asyncio.to_thread(pinning.compiled, definition)
         return definition
+
+    def _check_latest(self, connection: Connection, name: str, seen: int) -> None:
+        number = self._existing(connection, Reference(name)).latest_version
+        if number != seen:
+            author = self._existing(connection, Reference(name, number)).content.author
+            raise Conflict(
+                f"{author or 'A file'} saved version {number} while you were editing. "
+                "Nothing of yours was saved.",
+                code="version_conflict",
+                field="base_version",
+            )
 
     def _existing(self, connection: Connection, reference: Reference) -> Stored:
         stored = library.find(connection, self._shelf, reference)

@@ -58,14 +58,18 @@ class LibraryFiles:
 
 def read_rubric_file(path: Path, name: str | None = None) -> NewRubric:
     """A file holds `rubric` beside its `description`, a rubric's own keys, or plain text."""
-    content = read_yaml(path, as_text=path.suffix.lower() in (".txt", ".md"))
-    if not isinstance(content, dict):
-        content = {"rubric": content}
-    elif "rubric" not in content:
-        about = {key: content.pop(key) for key in NewRubric.model_fields if key in content}
-        content = about | {"rubric": content}
+    content = rubric_entry(read_yaml(path, as_text=path.suffix.lower() in (".txt", ".md")))
     with _blaming(path):
         return validated(NewRubric, content | {"name": name} if name else _named(content, path))
+
+
+def rubric_entry(content: Any) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        return {"rubric": content}
+    if "rubric" in content:
+        return content
+    about = {key: content.pop(key) for key in NewRubric.model_fields if key in content}
+    return about | {"rubric": content}
 
 
 def _read_template_file(path: Path) -> NewTemplate:

@@ -56,6 +56,7 @@ class BatchRecord:
     completion_tokens: int = 0
     cost_usd: float | None = 0
     max_cost_usd: float | None = None
+    label_overlap: float = 0.2
     longest_reply: int | None = None
     dearest_call: float = 0
     questions_each: float = 1
@@ -70,6 +71,11 @@ class BatchRecord:
     warnings: list[dict[str, str]] = field(default_factory=list)
     metric_keys: dict[str, bool] = field(default_factory=dict)
     """The metrics' values seen so far, and whether each can pass or fail."""
+
+    @property
+    def origin(self) -> str:
+        """The batch that its items first came in."""
+        return str(self.setup.get("origin") or self.id)
 
     @property
     def pending(self) -> int:
@@ -97,7 +103,7 @@ class BatchRecord:
 
 
 _PUBLIC = ["id", "name", "mode", "status", "status_code", "status_reason", "resumes_at"]
-_PUBLIC += ["max_cost_usd", "created_at", "finished_at"]
+_PUBLIC += ["max_cost_usd", "label_overlap", "created_at", "finished_at"]
 _CHANGING = [name for name in BatchRecord.__dataclass_fields__ if name not in ("id", "setup")]
 
 

@@ -4,25 +4,30 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
-from gradewell.core.ids import ID_PATTERN, item_ids, position_of
+from gradewell.core.ids import ID_PATTERN, item_ids, new_id, position_of
+from gradewell.core.labels import Judgement
 from gradewell.core.names import Reference, parse_reference
+from gradewell.core.outcomes import doubt_of
 from gradewell.core.text import as_text, digest
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Page
 from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeStatus, Result
 from gradewell.store.database import Connection
-from gradewell.store.tables import UNSETTLED, batches, grade_tags, grades
+from gradewell.store.searching import holds_text
+from gradewell.store.tables import UNSETTLED, batches, grade_tags, grades, label_holds, labels
 
 HIDDEN = ("loading", "deleting")
 """States in which a batch and its grades are not whole, and so are shown to nobody."""
 
-Prepared = tuple[dict[str, Any], list[str]]
-"""A grade's row and tags, which can be made apart from the transaction that adds them."""
+Order = Literal["natural", "lowest", "highest", "doubtful"]
+
+Prepared = tuple[dict[str, Any], list[str], list[dict[str, Any]]]
+"""A grade's row, tags and imported labels, which can be made apart from their transaction."""
 
 _INSERT = grades.insert()
 _INSERT_TAGS = grade_tags.insert()
@@ -30,7 +35,7 @@ _SETTLE = grades.update().where(grades.c.id == sa.bindparam("grade_id"))
 _STATUSES = sa.select(grades.c.id, grades.c.status).where(
     grades.c.id.in_(sa.bindparam("ids", expanding=True))
 )
-_SHOWN = sa.func.coalesce(grades.c.batch_id, "").not_in(
+SHOWN = sa.func.coalesce(grades.c.batch_id, "").not_in(
     sa.select(batches.c.id).where(batches.c.status.in_(HIDDEN))
 )
 
@@ -48,6 +53,8 @@ class GradeRecord:
     options: dict[str, Any] | None
     """With its template pinned likewise. None where they are the batch's."""
     result: Result
+    subject: str | None = None
+    trial: bool = False
 
     def settle(self, result: Result) -> None:
         self.result = result
@@ -66,7 +73,7 @@ class GradeRecord:
         return Grade.model_validate(self.item | vars(self.result) | head)
 
 
-def prepare(record: GradeRecord) -> Prepared:
+def prepare(record: GradeRecord, imported: Sequence[Judgement] = ()) -> Prepared:
     item, rubric, judge = record.item, record.result.rubric, record.result.judge
     asked = as_text(item.get("instruction", record.id))
     cluster = hashlib.blake2b(asked.encode(), digest_size=7).digest()
@@ -81,18 +88,28 @@ def prepare(record: GradeRecord) -> Prepared:
         "judge": judge and judge.name,
         "system": item.get("system", item.get("system_a")),
         "system_b": item.get("system_b"),
+        "subject": record.subject,
+        "trial": record.trial,
         "cluster": int.from_bytes(cluster),
         "item": to_json(item).decode(),
         "options": None if record.options is None else to_json(record.options).decode(),
     }
     tags = [_tag(key, value) for key, value in item.get("metadata", {}).items()]
-    return row | _outcome(record), tags
+    given = [
+        {name: row[name] for name in ("project", "subject", "created_at")}
+        | {"id": new_id(), "grade_id": record.id, "annotator": f"imported {number}"}
+        | {"sampling": "imported", **judgement._asdict()}
+        for number, judgement in enumerate(imported, 1)
+    ]
+    return row | _outcome(record), tags, given
 
 
 def add(connection: Connection, prepared: Sequence[Prepared]) -> None:
-    connection.execute(_INSERT, [row for row, _ in prepared])
-    if rows := [{"grade_id": row["id"], "tag": tag} for row, tags in prepared for tag in tags]:
+    connection.execute(_INSERT, [row for row, _, _ in prepared])
+    if rows := [{"grade_id": row["id"], "tag": tag} for row, tags, _ in prepared for tag in tags]:
         connection.execute(_INSERT_TAGS, rows)
+    if rows := [label for _, _, given in prepared for label in given]:
+        connection.execute(labels.insert(), rows)
 
 
 def save_results(connection: Connection, records: Sequence[GradeRecord]) -> None:
@@ -105,7 +122,7 @@ def statuses(connection: Connection, ids: Sequence[str]) -> dict[str, GradeStatu
 
 
 def find(connection: Connection, project: str, grade_id: str) -> GradeRecord | None:
-    query = grades.select().filter_by(project=project, id=grade_id).where(_SHOWN)
+    query = grades.select().filter_by(project=project, id=grade_id).where(SHOWN)
     return next(iter(_records(connection, query)), None)
 
 
@@ -134,14 +151,50 @@ def of_batch(
     return _records(connection, select.order_by(grades.c.id).limit(count))
 
 
+def end_of(connection: Connection, batch_id: str) -> int:
+    """One past the batch's last position."""
+    last = sa.select(sa.func.max(grades.c.id)).where(grades.c.id.between(*item_ids(batch_id)))
+    found = connection.scalar(last)
+    return position_of(found) + 1 if found else 0
+
+
+def sorted_slice(
+    connection: Connection, project: str, wanted: GradeFilter, order: Order, start: int, count: int
+) -> list[GradeRecord]:
+    column = grades.c
+    tie_break = column.id if wanted.batch else column.id.desc()
+    first = {
+        "lowest": column.score.asc().nulls_last(),
+        "highest": column.score.desc().nulls_last(),
+        "doubtful": column.doubt.desc().nulls_last(),
+    }.get(order)
+    # Only the ids are sorted, as the rows may be large.
+    query = sa.select(column.id).where(*conditions(project, wanted))
+    query = query.order_by(*([] if first is None else [first]), tie_break)
+    ids = connection.scalars(query.offset(start).limit(count)).all()
+    return sorted(find_all(connection, ids), key=lambda record: ids.index(record.id))
+
+
 def delete(connection: Connection, grade_id: str) -> None:
     """Its calls go with it, and so out of the cache."""
-    connection.execute(grades.delete().filter_by(id=grade_id))
+    _delete(connection, grades.c.id == grade_id)
 
 
 def delete_some(connection: Connection, batch_id: str, count: int) -> int:
     some = sa.select(grades.c.id).where(grades.c.id.between(*item_ids(batch_id))).limit(count)
-    return connection.execute(grades.delete().where(grades.c.id.in_(some))).rowcount
+    return _delete(connection, grades.c.id.in_(some))
+
+
+def _delete(connection: Connection, which: Any) -> int:
+    """A label goes with the last grade of its item."""
+    subjects = connection.scalars(grades.delete().where(which).returning(grades.c.subject)).all()
+    for table in (labels, label_holds):
+        orphaned = ~sa.exists().where(grades.c.subject == table.c.subject)
+        connection.execute(table.delete().where(table.c.subject.in_(subjects), orphaned))
+    first = sa.select(sa.func.min(grades.c.id)).where(grades.c.subject == labels.c.subject)
+    moved = labels.update().where(labels.c.subject.in_(subjects))
+    connection.execute(moved.values(grade_id=first.scalar_subquery()))
+    return len(subjects)
 
 
 def with_status(status: GradeStatus | None) -> list[Any]:
@@ -152,7 +205,7 @@ def with_status(status: GradeStatus | None) -> list[Any]:
 
 def conditions(project: str, wanted: GradeFilter) -> list[Any]:
     column = grades.c
-    found = [column.project == project, _SHOWN, *with_status(wanted.status)]
+    found = [column.project == project, SHOWN, *with_status(wanted.status)]
     found += [
         column[name] == value
         for name in ("mode", "judge", "winner", "label", "passed", "score")
@@ -171,6 +224,13 @@ def conditions(project: str, wanted: GradeFilter) -> list[Any]:
         found.append(column.score >= wanted.min_score)
     if wanted.max_score is not None:
         found.append(column.score <= wanted.max_score)
+    if wanted.source:
+        found.append(column.trial == (wanted.source == "trial"))
+        found.append(
+            column.batch_id.is_not(None) if wanted.source == "batch" else column.batch_id.is_(None)
+        )
+    if wanted.search:
+        found.append(holds_text(wanted.search))
     if wanted.since:
         found.append(column.created_at >= wanted.since)
     if wanted.until:
@@ -189,6 +249,7 @@ def _outcome(record: GradeRecord) -> dict[str, Any]:
         "metrics": to_json(metrics).decode() if metrics else None,
         "status": record.status,
         "error_code": result.error and result.error.code,
+        "doubt": doubt_of(result),
         "score": result.score,
         "scale_low": low,
         "scale_high": high,
@@ -211,6 +272,8 @@ def _records(connection: Connection, query: sa.Select[Any]) -> list[GradeRecord]
             item=from_json(row[6]),
             options=row[7] and from_json(row[7]),
             result=Result.model_validate_json(row[8]),
+            subject=row[9],
+            trial=row[10],
         )
         for row in connection.execute(wanted)
     ]

@@ -7,7 +7,7 @@ from gradewell.core.ids import ID_PATTERN, now
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.keys import Key
 from gradewell.store.database import Connection
-from gradewell.store.tables import api_keys
+from gradewell.store.tables import api_keys, people
 
 _ANY = sa.select(api_keys.c.id).limit(1)
 _HOLDER = sa.select(api_keys.c.name, api_keys.c.project, api_keys.c.role).where(
@@ -30,7 +30,9 @@ def any_made(connection: Connection) -> bool:
 
 
 def projects(connection: Connection) -> list[str]:
-    return list(connection.scalars(sa.select(api_keys.c.project).distinct()))
+    return list(
+        connection.scalars(sa.union(sa.select(api_keys.c.project), sa.select(people.c.project)))
+    )
 
 
 def page(connection: Connection, project: str, paging: Paging) -> Page[Key]:

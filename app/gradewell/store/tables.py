@@ -96,7 +96,8 @@ library_versions = Table(
 
 # `item`, `options` and `result` are JSON, and hold the whole grade. The columns between them
 # repeat what lists and reports need. `cluster` is a hash of the instruction. A batch's grades
-# take their options, and any rubric that their item lacks, from the batch.
+# take their options, and any rubric that their item lacks, from the batch. `subject` is what its
+# labels belong to.
 grades = Table(
     "grades",
     metadata,
@@ -120,6 +121,9 @@ grades = Table(
     Column("winner", Text),
     Column("passed", Boolean),
     Column("metrics", Text),
+    Column("doubt", Double),
+    Column("trial", Boolean, nullable=False),
+    Column("subject", Text, index=True),
     Column("item", Text, nullable=False),
     Column("options", Text),
     Column("result", Text),
@@ -184,6 +188,7 @@ batches = Table(
     Column("completion_tokens", BigInteger, nullable=False),
     Column("cost_usd", Double),
     Column("max_cost_usd", Double),
+    Column("label_overlap", Double, nullable=False),
     Column("longest_reply", Integer),
     Column("dearest_call", Double, nullable=False),
     Column("questions_each", Double, nullable=False),
@@ -240,4 +245,69 @@ deliveries = Table(
     Column("body", Text, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("due_at", Moment, nullable=False, index=True),
+)
+
+# `grade_id` is one of the grades that have this `subject`.
+labels = Table(
+    "labels",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("annotator", Text, nullable=False),
+    Column("grade_id", Text, nullable=False),
+    Column("score", Double),
+    Column("label", Text),
+    Column("winner", Text),
+    Column("note", Text),
+    Column("sampling", Text, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Index(None, "subject", "annotator", unique=True),
+)
+
+# An item that an annotator is looking at `until` then, or has skipped.
+label_holds = Table(
+    "label_holds",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    Column("annotator", Text, primary_key=True),
+    Column("until", Moment),
+)
+
+rubric_examples = Table(
+    "rubric_examples",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("rubric_key", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+people = Table(
+    "people",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Index(None, "project", "name", unique=True),
+)
+
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("person_id", ForeignKey(people.c.id, ondelete="CASCADE"), nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("expires_at", Moment, nullable=False),
+)
+
+spending = Table(
+    "spending",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("day", Text, primary_key=True),
+    Column("cost_usd", Double, nullable=False),
+    Column("calls", Integer, nullable=False),
 )

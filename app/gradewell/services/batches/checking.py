@@ -7,6 +7,7 @@ from typing import Any
 
 from gradewell.core import limits
 from gradewell.core.errors import Fault, Invalid, InvalidItems, LimitExceeded
+from gradewell.core.labels import Judgement
 from gradewell.core.outcomes import Notice
 from gradewell.core.verdicts import Mode
 from gradewell.datasets import Row
@@ -16,6 +17,10 @@ from gradewell.services.grading import Plan
 from gradewell.services.planning import Planner
 
 _LISTED_FAULTS = 100
+_OTHER_STANDARD = Notice(
+    code="labels_not_carried",
+    message="Its labels were for another rubric or scale, and do not carry over.",
+)
 _OWN_RUBRIC = Notice(code="own_rubric", message="The item's own rubric is used, not the batch's.")
 
 
@@ -27,6 +32,7 @@ class Source:
     """For a file. Without it, a fault is named by its path in `items`."""
     warnings: Sequence[Notice] = ()
     """Complete once the rows have been read."""
+    has_labels: bool = False
 
 
 @dataclass(slots=True)
@@ -34,6 +40,8 @@ class Checked:
     plan: Plan
     own_warnings: Sequence[Notice]
     """Those that planning the stored item would not give again."""
+    labels: Sequence[Judgement]
+    origin: str | None
 
 
 @dataclass(slots=True)
@@ -87,6 +95,7 @@ def check(
         try:
             item = validated(model, values)
             plan = planner.plan(item.values())
+            labels = [] if row.origin else plan.imported_labels()
         except Invalid as error:
             findings.fault(_located(error, row.number, source))
             if isinstance(error, LimitExceeded) and error.field == "template":
@@ -94,10 +103,14 @@ def check(
             continue
         if planner.rubric and plan.rubric and plan.rubric.pin.hash != planner.rubric.pin.hash:
             findings.warn(row.number, [_OWN_RUBRIC])
+        if row.origin and planner.subject(plan, row.origin) != row.origin:
+            for name in ("human_score", "human_winner"):
+                plan.item.pop(name, None)
+            findings.warn(row.number, [_OTHER_STANDARD] if source.has_labels else [])
         if plan.warnings or item.warnings:
             findings.warn(row.number, [*plan.warnings, *item.warnings])
         if not findings.fault_count:
-            yield Checked(plan, item.warnings)
+            yield Checked(plan, item.warnings, labels, row.origin)
     else:
         if count == 0:
             raise Invalid("There are no items to grade.", code="no_items", field="items")

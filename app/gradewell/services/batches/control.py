@@ -145,7 +145,8 @@ async def update(backend: Backend, caller: Caller, batch_id: str, wanted: BatchC
         for name, value in wanted.model_dump(exclude_none=True).items():
             setattr(batch, name, value)
 
-    return await _change(backend, caller, batch_id, change)
+    only_labelling = wanted.model_fields_set == {"label_overlap"}
+    return await _change(backend, caller, batch_id, change, anyones=only_labelling)
 
 
 async def delete(backend: Backend, caller: Caller, batch_id: str) -> None:
@@ -199,10 +200,12 @@ async def _change(
     caller: Caller,
     batch_id: str,
     change: Callable[[Connection, BatchRecord], None],
+    *,
+    anyones: bool = False,
 ) -> Batch:
     def run(connection: Connection) -> Batch:
         batch = states.existing(connection, caller, batch_id, lock=True)
-        if caller.role == "annotator" and not batch.by_annotator:
+        if caller.role == "annotator" and not (batch.by_annotator or anyones):
             raise Forbidden("An annotator may control only the batches that annotators started.")
         change(connection, batch)
         batches.save(connection, batch)

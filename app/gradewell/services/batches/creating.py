@@ -17,7 +17,7 @@ from gradewell.services.batches.checking import Source, json_source
 from gradewell.services.batches.intake import take_in
 from gradewell.services.batches.results import page_size
 from gradewell.services.idempotency import once
-from gradewell.store import batches, grades
+from gradewell.store import batches, grades, labels
 from gradewell.store.batches import BatchRecord
 from gradewell.store.grades import HIDDEN
 
@@ -26,6 +26,7 @@ async def from_json(
     backend: Backend, caller: Caller, request: BatchRequest, key: str | None
 ) -> Batch | Estimate:
     items, options = request.items, BatchOptions.model_validate(_given(request))
+    earlier = None
     if items is not None and request.from_batch is None:
 
         def open_source() -> Source:
@@ -34,18 +35,16 @@ async def from_json(
             return _of(from_records(items, **_reading(options)))
 
     elif items is None and request.from_batch is not None:
-        earlier = await backend.database.read(states.existing, caller, request.from_batch)
-        options = _inherited(request, earlier)
+        earlier = source = await backend.database.read(states.existing, caller, request.from_batch)
+        options = _inherited(request, source)
 
         def open_source() -> Source:
-            return _again(backend, caller, earlier, new_rubric=request.rubric is not None)
+            return _again(backend, caller, source, new_rubric=request.rubric is not None)
 
     else:
         raise Invalid("Give either items or from_batch.", field="items")
     fingerprint = ["batch", _given(request), items, request.from_batch] if key else None
-    return await _create(
-        backend, caller, options, open_source, key, fingerprint, request.from_batch
-    )
+    return await _create(backend, caller, options, open_source, key, fingerprint, earlier)
 
 
 async def from_file(
@@ -74,10 +73,10 @@ async def _create(
     open_source: Callable[[], Source],
     key: str | None,
     fingerprint: Any,
-    from_batch: str | None = None,
+    earlier: BatchRecord | None = None,
 ) -> Batch | Estimate:
     async def run(ids: list[str]) -> Batch | Estimate:
-        return await take_in(backend, caller, ids[0], options, open_source, from_batch)
+        return await take_in(backend, caller, ids[0], options, open_source, earlier)
 
     async def replay(ids: list[str]) -> Batch | None:
         batch = await backend.database.read(batches.find, ids[0])
@@ -124,8 +123,9 @@ def _again(backend: Backend, caller: Caller, earlier: BatchRecord, *, new_rubric
                     message = "The new rubric takes the place of the items' own."
                     warnings.append(Notice(code="rubrics_replaced", message=message))
                 number += 1
-                yield Row(number, record.item, [])
+                yield Row(number, record.item, [], record.subject or record.id)
             after = records[-1].id
         read(states.existing, caller, earlier.id)  # Deleted meanwhile, it would look shorter.
 
-    return Source(earlier.mode, rows(), warnings=warnings)
+    labelled = backend.database.read_here(labels.counts, earlier.id, earlier.origin)
+    return Source(earlier.mode, rows(), warnings=warnings, has_labels=bool(labelled))

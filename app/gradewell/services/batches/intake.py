@@ -15,7 +15,6 @@ from gradewell.core.access import Caller
 from gradewell.core.errors import Unavailable
 from gradewell.core.ids import item_id
 from gradewell.core.outcomes import Notice
-from gradewell.judge import tokens
 from gradewell.judge.judge import Judge
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
 from gradewell.services import grading
@@ -52,15 +51,10 @@ class Size:
 
     def add(self, plan: Plan) -> None:
         self.items += 1
-        self.questions += plan.questions
-        self.tokens += (
-            sum(tokens.about(one.messages) for one in plan.prompts) * plan.options.samples
-        )
+        self.questions += plan.most_calls
+        self.tokens += plan.prompt_tokens
         if plan.measuring:
-            about = len(to_json(plan.item)) // 4
-            self.metric_tokens += about
-            self.questions += plan.measuring.asks
-            self.tokens += plan.measuring.asks * about
+            self.metric_tokens += len(to_json(plan.item)) // 4
         if len(self.fields) < _EXPORTED_FIELDS and "fields" in plan.item:
             self.fields.update(dict.fromkeys(plan.item["fields"]))
 
@@ -104,7 +98,7 @@ async def take_in(
     batch_id: str,
     options: BatchOptions,
     open_source: Callable[[], Source],
-    from_batch: str | None = None,
+    earlier: BatchRecord | None = None,
 ) -> Batch | Estimate:
     judge = backend.judge(options.judge)
     cap = await allowed_cap(backend, caller, judge, options.max_cost_usd)
@@ -120,7 +114,7 @@ async def take_in(
         if options.dry_run:
             for checked in items:
                 size.add(checked.plan)
-        for page in _pages(batch, items, size):
+        for page in _pages(batch, planner, items, size):
             pickle.dump(page, spool)
         batch.warnings = [notice.model_dump() for notice in (*source.warnings, *findings.warnings)]
         return batch
@@ -136,13 +130,17 @@ async def take_in(
         check_calls(backend, caller, estimate)
         size.describe(batch)
         batch.by_annotator = caller.role == "annotator"
-        batch.setup["from_batch"] = from_batch
+        if earlier:
+            batch.setup |= {"from_batch": earlier.id, "origin": earlier.origin}
+            batch.label_overlap = earlier.label_overlap
         stored = await _store(backend, batch, spool)
     backend.want(batch_id)
     return stored
 
 
-def _pages(batch: BatchRecord, items: Iterator[Checked], size: Size) -> Iterator[list[Prepared]]:
+def _pages(
+    batch: BatchRecord, planner: Planner, items: Iterator[Checked], size: Size
+) -> Iterator[list[Prepared]]:
     page: list[Prepared] = []
     chars = 0
     for checked in items:
@@ -154,8 +152,9 @@ def _pages(batch: BatchRecord, items: Iterator[Checked], size: Size) -> Iterator
             options=None,
             result=grading.awaited(plan, checked.own_warnings),
         )
-        size.add(checked.plan)
-        page.append(grades.prepare(record))
+        record.subject = planner.subject(plan, checked.origin or record.id)
+        size.add(plan)
+        page.append(grades.prepare(record, checked.labels))
         chars += len(page[-1][0]["item"])
         if len(page) >= _PAGE_ITEMS or chars >= _PAGE_CHARS:
             yield page

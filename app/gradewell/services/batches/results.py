@@ -6,11 +6,11 @@ from typing import Any
 
 from gradewell.core.access import Caller
 from gradewell.core.verdicts import Mode
-from gradewell.datasets import table_writer
 from gradewell.schemas.batches import ResultsQuery
 from gradewell.schemas.grades import Grade
 from gradewell.services.backend import Backend
 from gradewell.services.batches import states
+from gradewell.services.exporting import exported
 from gradewell.store import grades
 from gradewell.store.batches import BatchRecord
 from gradewell.store.grades import GradeRecord
@@ -61,7 +61,7 @@ def _lines(records: list[GradeRecord]) -> bytes:
     return "".join(f"{record.public().model_dump_json()}\n" for record in records).encode()
 
 
-async def _table(
+def _table(
     batch: BatchRecord, form: Any, pages: AsyncIterator[list[GradeRecord]]
 ) -> AsyncIterator[bytes]:
     before = ["id", *_ITEM_COLUMNS[batch.mode]]
@@ -79,16 +79,14 @@ async def _table(
             *(about[name](grade) if name in about else getattr(grade, name) for name in after),
         ]
 
-    with table_writer(form, [*before, *named, *after]) as writer:
+    def rows(records: list[GradeRecord]) -> list[list[Any]]:
+        return [row(record.public()) for record in records]
 
-        def write(records: list[GradeRecord]) -> bytes:
-            return writer.write([row(record.public()) for record in records])
-
+    async def cells() -> AsyncIterator[list[list[Any]]]:
         async for records in pages:
-            yield await asyncio.to_thread(write, records)
-        rest = writer.finish()
-        while block := await asyncio.to_thread(next, rest, b""):
-            yield block
+            yield await asyncio.to_thread(rows, records)
+
+    return exported(form, [*before, *named, *after], cells())
 
 
 def _metric_columns(keys: dict[str, bool]) -> dict[str, Any]:
@@ -107,20 +105,13 @@ def _metric_columns(keys: dict[str, bool]) -> dict[str, Any]:
     return columns | ({"metric_notes": notes} if keys else {})
 
 
-def _rubric(grade: Grade) -> str | None:
-    pin = grade.rubric
-    if pin is None:
-        return None
-    return f"{pin.name}@{pin.version}" if pin.name else pin.hash
-
-
 _ABOUT: dict[str, Any] = {
     "error_code": lambda grade: grade.error and grade.error.code,
     "error": lambda grade: grade.error and grade.error.message,
     "warnings": lambda grade: " ".join(warning.code for warning in grade.warnings) or None,
     "parts": lambda grade: [[part.name, part.verdict] for part in grade.parts] or None,
     "graded_by": lambda grade: grade.judge and grade.judge.model,
-    "graded_on": _rubric,
+    "graded_on": lambda grade: grade.rubric and str(grade.rubric),
     "cost_usd": lambda grade: grade.usage.cost_usd,
     "metadata": lambda grade: grade.metadata or None,
     "grade_id": lambda grade: grade.id,

@@ -1,0 +1,47 @@
+"""Routes for labels."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from gradewell.api.access import Annotator, Services
+from gradewell.api.downloads import DOWNLOADS, download
+from gradewell.api.routing import respond, router
+from gradewell.schemas.base import Page
+from gradewell.schemas.labels import Label, LabelExport, LabelQuery, NewLabel
+from gradewell.services.labels import keeping
+
+routes = router("/labels", "labels")
+
+
+@routes.post("", status_code=201, response_model=Label)
+async def create_label(wanted: NewLabel, backend: Services, caller: Annotator) -> Response:
+    """It takes the place of that annotator's earlier label on the item."""
+    label = await keeping.create_label(backend, caller, wanted)
+    return respond(label, 201, f"/v1/labels/{label.id}")
+
+
+@routes.get("")
+async def list_labels(
+    query: Annotated[LabelQuery, Query()], backend: Services, caller: Annotator
+) -> Page[Label]:
+    """Oldest first."""
+    return await keeping.list_labels(backend, caller, query)
+
+
+@routes.get("/export", **DOWNLOADS)
+async def download_labels(
+    query: Annotated[LabelExport, Query()], backend: Services, caller: Annotator
+) -> Response:
+    """Each label with its item's text and the judge's verdict."""
+    return download(keeping.export_labels(backend, caller, query), "labels", query.format)
+
+
+@routes.get("/{label_id}")
+async def get_label(label_id: str, backend: Services, caller: Annotator) -> Label:
+    return await keeping.get_label(backend, caller, label_id)
+
+
+@routes.delete("/{label_id}", status_code=204)
+async def delete_label(label_id: str, backend: Services, caller: Annotator) -> None:
+    await keeping.delete_label(backend, caller, label_id)

@@ -1,0 +1,68 @@
+"""People's verdicts: what they belong to, and whether a rubric allows them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from gradewell.core.errors import Invalid
+from gradewell.core.rubrics import Labels, Number, Rubric, Scale
+from gradewell.core.text import digest, excerpt
+from gradewell.core.verdicts import Mode
+
+Sampling = Literal["random", "imported", "targeted"]
+
+_MOST_IMPORTED = 100
+_ITEM_KEY = 32
+
+
+class Judgement(NamedTuple):
+    score: Number | None = None
+    label: str | None = None
+    winner: str | None = None
+
+
+def standard_of(name: str | None, rubric: Rubric, mode: Mode) -> str:
+    """Equal for the versions of a rubric that share a scale, between which labels carry over."""
+    scale: Any = "pair"
+    if mode == "absolute":
+        scale = sorted(rubric.scores.items()) if isinstance(rubric, Labels) else rubric.scale
+    return digest([name and name.lower(), scale, isinstance(rubric, Scale) or mode != "absolute"])[
+        :12
+    ]
+
+
+def subject_of(origin: str, standard: str) -> str:
+    """What a label belongs to. `origin` is the item's first grade id, or an earlier subject."""
+    return origin[:_ITEM_KEY] + standard
+
+
+def imported(item: Mapping[str, Any], rubric: Rubric) -> list[Judgement]:
+    field = "human_winner" if "human_winner" in item else "human_score"
+    given = item.get(field, [])
+    values = given if isinstance(given, list) else [given]
+    if len(values) > _MOST_IMPORTED:
+        raise Invalid(f"{field} has over {_MOST_IMPORTED} entries, the limit.", field=field)
+    if field == "human_winner":
+        return [Judgement(winner=winner) for winner in values]
+    # A column often holds the mean of several people, so it need not be a whole number.
+    return [on_scale(value, rubric, field, whole=False) for value in values]
+
+
+def on_scale(value: Number | str, rubric: Rubric, field: str, *, whole: bool = True) -> Judgement:
+    if isinstance(rubric, Labels):
+        named = [one for one in rubric.scores if one.casefold() == str(value).strip().casefold()]
+        scored = [one for one, score in rubric.scores.items() if score == value]
+        if len(found := (named or scored) if isinstance(value, str) else (scored or named)) == 1:
+            return Judgement(rubric.scores[found[0]], found[0])
+        raise _off_scale(value, rubric.choices.describe(), field)
+    low, high = rubric.scale
+    whole = whole and isinstance(rubric, Scale)
+    with suppress(ValueError, OverflowError):
+        if low <= (score := float(value)) <= high and (score.is_integer() or not whole):
+            return Judgement(int(score) if score.is_integer() else score)
+    raise _off_scale(value, f"a {'whole ' * whole}number from {low} to {high}", field)
+
+
+def _off_scale(value: Any, wanted: str, field: str) -> Invalid:
+    message = f"{field} is {excerpt(repr(value))}, and the rubric takes {excerpt(wanted, 300)}."
+    return Invalid(message, code="off_scale", field=field)

@@ -1,0 +1,72 @@
+"""What helps to write a rubric: its examples, their reruns, and drafted levels."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from gradewell.core.names import MAX_VERSION
+from gradewell.core.rubrics import Number
+from gradewell.schemas.base import Input, Note, ShortText
+from gradewell.schemas.grades import Grade, Usage
+from gradewell.schemas.items import Content, Context, Instruction, RubricForm
+
+
+class NewExample(Input):
+    """A response, with the `score` or `label` that the rubric's author expects for it."""
+
+    instruction: Instruction
+    response: Content
+    reference_answer: Content | None = None
+    context: Context | None = None
+    score: float | None = None
+    label: ShortText | None = None
+    note: Note | None = None
+
+
+class Example(BaseModel):
+    id: str
+    instruction: Any
+    response: Any
+    reference_answer: Any = None
+    context: Any = None
+    score: Number | None = None
+    label: str | None = None
+    note: str | None = None
+    author: str
+    created_at: datetime
+
+    def item(self) -> dict[str, Any]:
+        wanted = {"instruction", "response", "reference_answer", "context"}
+        return self.model_dump(include=wanted, exclude_none=True)
+
+
+class RerunRequest(Input):
+    rubric: RubricForm | None = Field(None, description="An unsaved draft.")
+    version: int | None = Field(None, ge=1, le=MAX_VERSION, description="Else the latest.")
+    judge: ShortText = "default"
+
+
+class ExampleResult(BaseModel):
+    example: Example
+    grade: Grade
+    before: Grade | None = Field(description="Under the version before.")
+    as_expected: bool | None = Field(description="Null where the grade failed.")
+    changed: bool | None
+
+
+class Rerun(BaseModel):
+    compared_with: int | None = Field(description="The version before, if there is one.")
+    data: list[ExampleResult]
+
+
+class DraftRequest(Input):
+    criteria: str = Field(pattern=r"\S", max_length=5000, description="What to judge.")
+    low: int = Field(1, ge=-100, le=100)
+    high: int = Field(5, ge=-100, le=100)
+    judge: ShortText = "default"
+
+
+class Draft(BaseModel):
+    rubric: dict[str, Any] = Field(description="A level that the judge left out is empty.")
+    usage: Usage

@@ -1,0 +1,68 @@
+"""Has a judge propose a rubric's levels from one sentence."""
+
+import re
+
+from gradewell.core.access import Caller
+from gradewell.core.errors import Invalid, JudgeFailed
+from gradewell.core.text import storable
+from gradewell.judge import tokens
+from gradewell.judge.dialect import Request
+from gradewell.judge.failures import CallFailed
+from gradewell.judge.patience import Patience
+from gradewell.judge.templating.fence import fence
+from gradewell.schemas.authoring import Draft, DraftRequest
+from gradewell.schemas.calls import Message
+from gradewell.schemas.grades import Usage
+from gradewell.services.authoring.allowance import within_allowance
+from gradewell.services.backend import Backend
+
+_MOST_LEVELS = 11
+_EMBEDDED_TOKENS = 800
+_LEVEL = re.compile(
+    r"^(?:[#>*•]|- | )*+(?:level|score)? ?(-?\d{1,3})[ *]*+"
+    r"(?:\([^()\n]{0,40}\))?[ *]*+[:.)–—-][ *\n]*+(.+)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -> Draft:
+    levels = range(wanted.low, wanted.high + 1)
+    if not 2 <= len(levels) <= _MOST_LEVELS:
+        raise Invalid(f"A draft has 2 to {_MOST_LEVELS} levels.", field="high")
+    judge = backend.judge(wanted.judge)
+    messages = [Message(role="user", content=_prompt(wanted.criteria, levels))]
+    cap = {"max_tokens": _EMBEDDED_TOKENS} if judge.settings.config.embedded else {}
+    async with within_allowance(backend, caller, judge, 1, tokens.about(messages)) as used:
+        try:
+            with judge.admit(1):
+                request = Request(messages, cap | judge.params)
+                attempt, reply = await judge.call(request, Patience(), lambda _: None)
+        except CallFailed as failed:
+            raise JudgeFailed(str(failed), code=failed.code) from None
+        counts = {
+            name: getattr(reply, name) or 0 for name in ("prompt_tokens", "completion_tokens")
+        }
+        used.append(Usage(calls=1, cost_usd=attempt.cost_usd, **counts))
+    found = read_levels(reply.text or "", levels)
+    if not any(found.values()):
+        message = "The judge's reply held no levels. Try again, or choose a stronger judge."
+        raise JudgeFailed(message, code="judge_bad_reply")
+    return Draft(rubric={"criteria": wanted.criteria, "levels": found}, usage=used[0])
+
+
+def read_levels(reply: str, levels: range) -> dict[str, str]:
+    lines = _LEVEL.findall(storable(reply.rpartition("</think>")[2]))
+    written = {int(level): text.strip(" *\r") for level, text in reversed(lines)}
+    return {str(level): written.get(level, "") for level in levels}
+
+
+def _prompt(criteria: str, levels: range) -> str:
+    form = "\n".join(f"Level {level}: ..." for level in levels)
+    return (
+        "Write the levels of a rubric for grading responses on this quality.\n\n"
+        f"{fence(criteria, 'quality')}\n\n"
+        f"Level {levels[0]} is the worst and level {levels[-1]} the best. Give each level one or "
+        "two sentences on what a reader would see in such a response, concrete enough that two "
+        "people would pick the same level. Write in the language of the quality, but keep the word "
+        f"Level. Reply with these lines and nothing else:\n\n{form}"
+    )

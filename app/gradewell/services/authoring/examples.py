@@ -1,0 +1,109 @@
+"""A rubric's examples, and what each version makes of them."""
+
+from typing import Any
+
+from gradewell.core import limits
+from gradewell.core.access import Caller
+from gradewell.core.errors import Invalid, LimitExceeded, NotFound
+from gradewell.core.ids import new_id, now
+from gradewell.core.labels import on_scale
+from gradewell.core.names import Reference
+from gradewell.core.rubric_forms import read_rubric
+from gradewell.core.text import digest, excerpt
+from gradewell.schemas.authoring import Example, ExampleResult, NewExample, Rerun, RerunRequest
+from gradewell.schemas.batches import BulkRequest
+from gradewell.schemas.grades import Grade
+from gradewell.services.backend import Backend
+from gradewell.services.bulk import grade_bulk
+from gradewell.services.grading import all_of
+from gradewell.services.pinning import missing, pin_rubric
+from gradewell.store import examples, library
+from gradewell.store.database import Connection
+from gradewell.store.library import Shelf, Stored
+
+# A checklist's or a weighted rubric's score is a fraction, which nobody expects to the digit.
+_NEAR = 0.1
+
+
+async def list_examples(backend: Backend, caller: Caller, name: str) -> list[Example]:
+    await backend.database.read(_version, caller, name)
+    return await backend.database.read(examples.of_rubric, caller.project, name)
+
+
+async def add_example(backend: Backend, caller: Caller, name: str, wanted: NewExample) -> Example:
+    verdict = wanted.score if wanted.label is None else wanted.label
+    if verdict is None or (wanted.label is not None and wanted.score is not None):
+        raise Invalid("Give the score or the label that you expect.", field="score")
+
+    def add(connection: Connection) -> Example:
+        rubric = read_rubric(_version(connection, caller, name).content.definition)
+        expected = on_scale(verdict, rubric, "score" if wanted.label is None else "label")
+        if len(examples.of_rubric(connection, caller.project, name)) >= limits.EXAMPLES:
+            raise LimitExceeded(f"A rubric keeps up to {limits.EXAMPLES} examples.")
+        values = wanted.model_dump() | {"score": expected.score, "label": expected.label}
+        example = Example(**values, id=new_id(), author=caller.name, created_at=now())
+        examples.add(connection, caller.project, name, example)
+        return example
+
+    return await backend.database.write(add)
+
+
+async def delete_example(backend: Backend, caller: Caller, name: str, example_id: str) -> None:
+    if not await backend.database.write(examples.delete, caller.project, name, example_id):
+        raise NotFound(f"{excerpt(name)} has no example with the id {excerpt(example_id)}.")
+
+
+async def rerun(backend: Backend, caller: Caller, name: str, request: RerunRequest) -> Rerun:
+    """Grades them under a version or a draft, and under the version before, which is cached."""
+
+    def versions(connection: Connection) -> tuple[Any, Stored | None]:
+        stored = _version(connection, caller, name, request.version)
+        if request.rubric is not None:
+            draft = pin_rubric(connection, caller.project, request.rubric)
+            if draft.pin.hash != digest(stored.content.definition):
+                return draft.definition, stored
+        earlier = (
+            _version(connection, caller, name, stored.version - 1) if stored.version > 1 else None
+        )
+        return stored.content.definition, earlier
+
+    async def under(rubric: Any) -> list[Grade]:
+        items = [example.item() for example in kept]
+        body = BulkRequest(items=items, rubric=rubric, judge=request.judge)
+        return (await grade_bulk(backend, caller, body, None, trial=True)).data if items else []
+
+    kept = await list_examples(backend, caller, name)
+    current, before = await backend.database.read(versions)
+    rubrics = [current, before.content.definition] if before else [current]
+    grades, *earlier = await all_of([under(rubric) for rubric in rubrics])
+    olds = earlier[0] if earlier else [None] * len(grades)
+    results = [
+        ExampleResult(
+            example=example,
+            grade=grade,
+            before=old,
+            as_expected=None if grade.error else _as_expected(example, grade),
+            changed=old.verdict != grade.verdict
+            if old and not (old.error or grade.error)
+            else None,
+        )
+        for example, grade, old in zip(kept, grades, olds, strict=True)
+    ]
+    return Rerun(compared_with=before.version if before else None, data=results)
+
+
+def _as_expected(example: Example, grade: Grade) -> bool:
+    if example.label or example.score is None or grade.score is None:
+        return example.label == grade.label
+    return abs(example.score - grade.score) <= _NEAR + 1e-9
+
+
+def _version(
+    connection: Connection, caller: Caller, name: str, number: int | None = None
+) -> Stored:
+    shelf = Shelf(caller.project, "rubric")
+    stored = library.find(connection, shelf, Reference(name, number))
+    if stored is None:
+        raise NotFound(missing(connection, shelf, Reference(name, number)))
+    is_wanted = number or stored.version == stored.latest_version
+    return stored if is_wanted else _version(connection, caller, name, stored.latest_version)

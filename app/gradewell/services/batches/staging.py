@@ -1,0 +1,71 @@
+"""Keeps an uploaded file on disk while a person looks it over and maps its columns."""
+
+import re
+import secrets
+import shutil
+import time
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from gradewell.core.access import Caller
+from gradewell.core.errors import NotFound
+from gradewell.datasets import Needs, read_dataset
+from gradewell.services.backend import Backend
+
+_KEPT_SECONDS = 24 * 3600
+_ROWS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Glimpse:
+    columns: list[str]
+    rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Staged:
+    """Its methods block."""
+
+    id: str
+    path: Path
+
+    def glimpse(self) -> Glimpse:
+        with self.path.open("rb") as file:
+            dataset = read_dataset(
+                file, self.path.name, mode="absolute", columns={}, needs=Needs(False, mapped=False)
+            )
+            rows = [row.values.get("fields", {}) for row in islice(dataset.rows, _ROWS)]
+        return Glimpse(list(dataset.columns), rows)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.path.parent, ignore_errors=True)
+
+
+def stage(backend: Backend, caller: Caller, file: BinaryIO, name: str | None) -> Staged:
+    sweep(backend)
+    upload_id = secrets.token_hex(16)
+    folder = _folder(backend, caller, upload_id)
+    folder.mkdir(mode=0o700, parents=True)
+    path = folder / (re.sub(r"[^\w. ()-]", "_", name or "")[-60:].strip(". ") or "upload")
+    with path.open("wb") as kept:
+        shutil.copyfileobj(file, kept)
+    return Staged(upload_id, path)
+
+
+def staged(backend: Backend, caller: Caller, upload_id: str) -> Staged:
+    is_id = re.fullmatch("[0-9a-f]{32}", upload_id)
+    for path in _folder(backend, caller, upload_id).glob("*") if is_id else ():
+        return Staged(upload_id, path)
+    raise NotFound("This upload has been started, or is over a day old. Upload the file again.")
+
+
+def sweep(backend: Backend) -> None:
+    for folder in (backend.settings.home / "uploads").glob("*"):
+        if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _folder(backend: Backend, caller: Caller, upload_id: str) -> Path:
+    return backend.settings.home / "uploads" / f"{caller.project}.{upload_id}"

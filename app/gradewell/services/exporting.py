@@ -1,0 +1,26 @@
+"""Streams rows as a file."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, Literal
+
+from pydantic_core import to_json
+
+from gradewell.datasets import table_writer
+
+
+async def exported(
+    form: Literal["jsonl", "csv", "xlsx"],
+    columns: Sequence[str],
+    pages: AsyncIterator[list[list[Any]]],
+) -> AsyncIterator[bytes]:
+    if form == "jsonl":
+        async for rows in pages:
+            yield b"".join(to_json(dict(zip(columns, row, strict=True))) + b"\n" for row in rows)
+        return
+    with table_writer(form, columns) as writer:
+        async for rows in pages:
+            yield await asyncio.to_thread(writer.write, rows)
+        rest = writer.finish()
+        while block := await asyncio.to_thread(next, rest, b""):
+            yield block

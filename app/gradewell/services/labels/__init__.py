@@ -1,0 +1,1 @@
+"""People's verdicts, and the queues that collect them."""

@@ -1,0 +1,138 @@
+"""Labels, and the items that annotators have skipped or are looking at."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from gradewell.core.ids import ID_PATTERN, item_ids, now
+from gradewell.core.labels import Sampling
+from gradewell.schemas.base import Page, Paging
+from gradewell.schemas.labels import Label, LabelFilter
+from gradewell.store.database import Connection, lock
+from gradewell.store.grades import SHOWN
+from gradewell.store.tables import grades, label_holds, labels
+
+_FIELDS = [labels.c[name] for name in Label.model_fields if name != "grade_id"]
+
+
+class Mark(NamedTuple):
+    """A label or a hold on an item of a batch."""
+
+    grade_id: str
+    annotator: str
+    kind: str
+    """The label's sampling, `skipped` or `held`."""
+
+
+def put(connection: Connection, project: str, subject: str, label: Label) -> Label:
+    """Takes the place of the annotator's earlier one, and keeps its place in a random sample."""
+    lock(connection, f"labels/{subject}")
+    own = {"subject": subject, "annotator": label.annotator}
+    earlier = connection.scalar(labels.delete().filter_by(**own).returning(labels.c.sampling))
+    if earlier and label.sampling == "targeted":
+        label = label.model_copy(update={"sampling": earlier})
+    connection.execute(labels.insert(), label.model_dump() | own | {"project": project})
+    connection.execute(label_holds.delete().filter_by(**own))
+    return label
+
+
+def find(connection: Connection, project: str, label_id: str) -> Label | None:
+    query = sa.select(*_FIELDS, labels.c.grade_id).filter_by(project=project, id=label_id)
+    return next(map(_label, connection.execute(query).mappings()), None)
+
+
+def delete(connection: Connection, label_id: str) -> None:
+    connection.execute(labels.delete().filter_by(id=label_id))
+
+
+def page(connection: Connection, project: str, wanted: LabelFilter, paging: Paging) -> Page[Label]:
+    """Oldest first. Each names the grade that was asked about, or else the one it was made on."""
+    is_asked = wanted.grade_id is not None or wanted.batch is not None
+    on = grades.c.subject == labels.c.subject if is_asked else grades.c.id == labels.c.grade_id
+    query = sa.select(*_FIELDS, grades.c.id.label("grade_id")).join_from(labels, grades, on)
+    equal: dict[Any, str | None] = {
+        labels.c.project: project,
+        labels.c.annotator: wanted.annotator,
+        labels.c.sampling: wanted.sampling,
+        grades.c.id: wanted.grade_id,
+        grades.c.batch_id: wanted.batch,
+        grades.c.rubric_key: wanted.rubric and wanted.rubric.lower(),
+    }
+    query = query.where(SHOWN, *(c == value for c, value in equal.items() if value is not None))
+    if cursor := paging.after(ID_PATTERN):
+        query = query.where(labels.c.id > cursor)
+    rows = connection.execute(query.order_by(labels.c.id).limit(paging.limit + 1)).mappings()
+    return paging.page(list(map(_label, rows)), lambda label: label.id)
+
+
+def marks(connection: Connection, batch_id: str, origin: str) -> list[Mark]:
+    """What annotators have done with a batch's items, which first came in the batch `origin`."""
+    hold = label_holds.c
+    kind = sa.case((hold.until.is_(None), "skipped"), else_="held")
+    queries = [
+        _of_batch(labels, batch_id, origin, labels.c.sampling).where(
+            labels.c.sampling != "imported"
+        ),
+        _of_batch(label_holds, batch_id, origin, kind).where(
+            hold.until.is_(None) | (hold.until > now())
+        ),
+    ]
+    return [Mark._make(row) for query in queries for row in connection.execute(query)]
+
+
+def counts(connection: Connection, batch_id: str, origin: str) -> dict[str, int]:
+    """Labelled items, by sampling."""
+    query = _of_batch(labels, batch_id, origin, labels.c.sampling).with_only_columns(
+        labels.c.sampling, sa.func.count(labels.c.subject.distinct())
+    )
+    return {row[0]: row[1] for row in connection.execute(query.group_by(labels.c.sampling))}
+
+
+def resample(
+    connection: Connection, grade_ids: Collection[str], annotator: str, to: Sampling
+) -> None:
+    subjects = sa.select(grades.c.subject).where(grades.c.id.in_(grade_ids))
+    change = labels.update().where(labels.c.subject.in_(subjects), labels.c.annotator == annotator)
+    connection.execute(change.values(sampling=to))
+
+
+def hold(connection: Connection, subject: str, annotator: str, until: datetime | None) -> None:
+    """With no `until`, it is a skip."""
+    lock(connection, f"labels/{subject}")
+    own = {"subject": subject, "annotator": annotator}
+    connection.execute(label_holds.delete().filter_by(**own))
+    connection.execute(label_holds.insert(), own | {"until": until})
+
+
+def forget_skips(connection: Connection, origin: str, annotator: str) -> None:
+    change = label_holds.delete().filter_by(annotator=annotator, until=None)
+    connection.execute(change.where(_from(label_holds, origin)))
+
+
+def most_doubtful(connection: Connection, batch_id: str, count: int) -> Sequence[str]:
+    query = sa.select(grades.c.id).where(
+        grades.c.id.between(*item_ids(batch_id)), grades.c.doubt.is_not(None)
+    )
+    return connection.scalars(query.order_by(grades.c.doubt.desc(), grades.c.id).limit(count)).all()
+
+
+def _of_batch(table: sa.Table, batch_id: str, origin: str, kind: Any) -> sa.Select[Any]:
+    # Without the batch's range of ids to tempt it, the planner starts from the few labels.
+    return (
+        sa.select(grades.c.id, table.c.annotator, kind)
+        .join_from(table, grades, grades.c.subject == table.c.subject)
+        .where(_from(table, origin), grades.c.batch_id == batch_id)
+    )
+
+
+def _from(table: sa.Table, origin: str) -> Any:
+    return table.c.subject.between(*item_ids(origin))
+
+
+def _label(row: Any) -> Label:
+    score = row["score"]
+    return Label(
+        **{**row, "score": int(score) if score is not None and score.is_integer() else score}
+    )

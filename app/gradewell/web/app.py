@@ -1,0 +1,48 @@
+"""Adds the pages to the app."""
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.staticfiles import StaticFiles
+
+from gradewell.core.errors import NotFound
+from gradewell.web.pages import (
+    batches,
+    editor,
+    grades,
+    home,
+    labelling,
+    library,
+    playground,
+    rubrics,
+    settings,
+    signing_in,
+    templates,
+    uploads,
+)
+from gradewell.web.rendering import STATIC
+from gradewell.web.routing import serve_page
+from gradewell.web.visit import Visit
+
+_MODULES = (
+    *(home, signing_in, rubrics, editor, templates, library),
+    *(playground, uploads, batches, labelling, grades, settings),
+)
+
+
+def with_pages(app: FastAPI) -> FastAPI:
+    for module in _MODULES:
+        app.router.routes += module.pages.routes
+    app.mount("/static", StaticFiles(directory=STATIC))
+    as_problem = app.exception_handlers[HTTPException]
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        if "text/html" in request.headers.get("accept", "") and "/v1/" not in request.url.path:
+            return await serve_page(request, _missing, role=None)
+        return await as_problem(request, error)  # type: ignore[misc,no-any-return]
+
+    return app
+
+
+async def _missing(visit: Visit, **_: object) -> Response:
+    raise NotFound("There is no page at this address.")

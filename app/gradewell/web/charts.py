@@ -1,0 +1,75 @@
+"""Where a chart's marks go, in percent of its width and height."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
+
+from gradewell.schemas.reports import Group, Interval, Summary
+
+_MOST_BARS = 12
+_BINS = 10
+
+
+class Bar(NamedTuple):
+    name: str
+    items: int
+    share: float
+    height: float
+
+
+class Mark(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Point(NamedTuple):
+    x: float
+    y: Mark
+    day: date
+    group: Group
+
+
+def histogram(summary: Summary) -> list[Bar]:
+    counts = dict(summary.distribution)
+    scores = {float(name): count for name, count in counts.items() if _is_number(name)}
+    if summary.scale and len(scores) == len(counts):
+        low, high = summary.scale
+        whole = all(score.is_integer() for score in (*scores, float(low), float(high)))
+        if whole and high - low < _MOST_BARS:
+            counts = {str(n): scores.get(n, 0) for n in range(int(low), int(high) + 1)}
+        else:
+            step, binned = (high - low) / _BINS, Counter[int]()
+            for score, count in scores.items():
+                binned[min(_BINS - 1, math.floor((score - low) / step + 1e-9))] += count
+            counts = {f"{low + n * step:g}+": binned[n] for n in range(_BINS)}
+    elif counts.keys() <= {"A", "B", "tie"}:
+        counts = {name: counts.get(name, 0) for name in ("A", "tie", "B")}
+    most, total = max(counts.values(), default=0) or 1, sum(counts.values()) or 1
+    return [Bar(name, n, n / total, round(100 * n / most, 2)) for name, n in counts.items()]
+
+
+def placed(interval: Interval, scale: Sequence[float]) -> Mark:
+    def at(value: float | None) -> float:
+        value = interval.value if value is None else value
+        return round(min(100, max(0, 100 * (value - scale[0]) / (scale[1] - scale[0]))), 2)
+
+    return Mark(at(interval.value), at(interval.low), at(interval.high))
+
+
+def trend(groups: Sequence[Group], first: date, last: date) -> list[Point]:
+    days = (last - first).days
+    return [
+        Point(round(100 * (day - first).days / days, 2), placed(mean, group.scale), day, group)
+        for group in groups
+        if group.start
+        and group.scale
+        and (mean := group.mean.judge)
+        and (day := group.start.date())
+    ]
+
+
+def _is_number(name: str) -> bool:
+    return name.removeprefix("-").replace(".", "", 1).isdecimal()

@@ -1,0 +1,132 @@
+"""Batches: their progress, control, figures and downloads."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from gradewell.api.downloads import download
+from gradewell.core.errors import GradewellError, NotFound
+from gradewell.core.ids import new_id
+from gradewell.schemas.base import validated
+from gradewell.schemas.batches import ACTIVE, BatchChange, BatchQuery, BatchRequest, ResultsQuery
+from gradewell.schemas.labels import LabelExport
+from gradewell.services.batches import control, creating
+from gradewell.services.batches.results import results
+from gradewell.services.labels import keeping, queues
+from gradewell.services.reports.building import batch_report
+from gradewell.web import choices
+from gradewell.web.routing import Pages
+from gradewell.web.visit import Visit
+
+pages = Pages()
+
+_ACTIONS = {
+    "pause": control.pause,
+    "resume": control.resume,
+    "cancel": control.cancel,
+    "retry": control.retry,
+}
+
+
+@pages.get("/batches")
+async def batches(visit: Visit) -> Response:
+    query = validated(BatchQuery, visit.given("cursor"))
+    return visit.render(
+        "batches.html", page=await control.list_batches(visit.backend, visit.caller, query)
+    )
+
+
+@pages.get("/batches/{batch_id}")
+async def batch(visit: Visit, batch_id: str, error: GradewellError | None = None) -> Response:
+    found = await control.get_batch(visit.backend, visit.caller, batch_id)
+    labelled = await queues.labelled(visit.backend, visit.caller, batch_id)
+    return visit.render("batch.html", error, batch=found, labelled=labelled)
+
+
+@pages.get("/batches/{batch_id}/progress")
+async def progress(visit: Visit, batch_id: str) -> Response:
+    found = await control.get_batch(visit.backend, visit.caller, batch_id)
+    response = visit.render("parts/progress.html", batch=found)
+    if (found.status in ACTIVE) != (visit.text("was") in ACTIVE):
+        response.headers["HX-Refresh"] = "true"
+    return response
+
+
+@pages.get("/batches/{batch_id}/report")
+async def report(visit: Visit, batch_id: str) -> Response:
+    found = await control.get_batch(visit.backend, visit.caller, batch_id)
+    made = await batch_report(visit.backend, visit.caller, batch_id)
+    return visit.render("parts/report.html", report=made, batch=found)
+
+
+@pages.get("/batches/{batch_id}/results")
+async def download_results(visit: Visit, batch_id: str) -> Response:
+    query = validated(ResultsQuery, visit.given("format"))
+    content = await results(visit.backend, visit.caller, batch_id, query)
+    return download(content, f"results-{batch_id}", query.format)
+
+
+@pages.get("/batches/{batch_id}/labels")
+async def download_labels(visit: Visit, batch_id: str) -> Response:
+    found = await control.get_batch(visit.backend, visit.caller, batch_id)
+    query = validated(LabelExport, visit.given("format") | {"batch": found.id})
+    content = keeping.export_labels(visit.backend, visit.caller, query)
+    return download(content, f"labels-{found.id}", query.format)
+
+
+@pages.post("/batches/{batch_id}/control")
+async def act(visit: Visit, batch_id: str) -> Response:
+    if (action := _ACTIONS.get(visit.text("action"))) is None:
+        raise NotFound("A batch has no such action.")
+    try:
+        if (cap := visit.number("max_cost_usd", "The spending cap")) is not None:
+            change = validated(BatchChange, {"max_cost_usd": cap})
+            await control.update(visit.backend, visit.caller, batch_id, change)
+        await action(visit.backend, visit.caller, batch_id)
+    except GradewellError as error:
+        return await batch(visit, batch_id, error)
+    return visit.redirect(f"/batches/{batch_id}")
+
+
+@pages.post("/batches/{batch_id}/delete", "app")
+async def delete(visit: Visit, batch_id: str) -> Response:
+    await control.delete(visit.backend, visit.caller, batch_id)
+    return visit.redirect("/batches", "The batch was deleted.")
+
+
+@pages.get("/batches/{batch_id}/again")
+async def ask_again(visit: Visit, batch_id: str, error: GradewellError | None = None) -> Response:
+    found = await control.get_batch(visit.backend, visit.caller, batch_id)
+    rubrics, newest = await choices.menu(visit, "rubric"), ""
+    if found.rubric and (name := found.rubric.name):
+        own = await choices.versions(visit, "rubric", name)
+        versions = [(f"{name}@{one.version}", f"{name}, version {one.version}") for one in own]
+        others = [option for option in rubrics if option[0].partition("@")[0] != name]
+        rubrics, newest = versions + others, versions[0][0]
+    chosen = visit.text("rubric", newest)
+    return visit.render(
+        "again.html", error, batch=found, rubrics=rubrics, rubric=chosen, key=new_id()
+    )
+
+
+@pages.post("/batches/{batch_id}/again/estimate")
+async def estimate_again(visit: Visit, batch_id: str) -> Response:
+    return visit.render("parts/estimate.html", estimate=await _again(visit, batch_id, dry_run=True))
+
+
+@pages.post("/batches/{batch_id}/again")
+async def grade_again(visit: Visit, batch_id: str) -> Response:
+    try:
+        made = await _again(visit, batch_id, dry_run=False)
+    except GradewellError as error:
+        return await ask_again(visit, batch_id, error)
+    return visit.redirect(f"/batches/{made.id}")
+
+
+async def _again(visit: Visit, batch_id: str, *, dry_run: bool) -> Any:
+    cap = visit.number("max_cost_usd", "The spending cap")
+    body = {"from_batch": batch_id, "dry_run": dry_run, "max_cost_usd": cap}
+    request = validated(BatchRequest, body | visit.given("name", "rubric", "judge"))
+    return await creating.from_json(
+        visit.backend, visit.caller, request, visit.text("key")[:64] or None
+    )

@@ -1,0 +1,50 @@
+"""The first page, and the trend of live grades."""
+
+from collections import defaultdict
+from datetime import timedelta
+
+from starlette.responses import Response
+
+from gradewell.core.ids import now
+from gradewell.schemas.base import validated
+from gradewell.schemas.batches import BatchQuery
+from gradewell.schemas.reports import Group, ReportQuery
+from gradewell.services.batches import control
+from gradewell.services.reports.building import report
+from gradewell.web import charts
+from gradewell.web.routing import Pages
+from gradewell.web.visit import Visit
+
+pages = Pages()
+
+_DAYS = 30
+
+
+@pages.get("/")
+async def home(visit: Visit) -> Response:
+    recent = await control.list_batches(visit.backend, visit.caller, BatchQuery(limit=5))
+    judge = await visit.backend.judge("default").info()
+    return visit.render("home.html", batches=recent.data, judge=judge)
+
+
+@pages.get("/trends")
+async def trends(visit: Visit) -> Response:
+    last = now().date()
+    first = last - timedelta(days=_DAYS - 1)
+    lines = []
+    for mode in ("absolute", "relative"):
+        wanted = {
+            "source": "live",
+            "mode": mode,
+            "since": first.isoformat(),
+            **visit.given("rubric"),
+        }
+        query = validated(ReportQuery, wanted | {"interval": "day", "group_by": "rubric"})
+        by_rubric = defaultdict[str, list[Group]](list)
+        for group in (await report(visit.backend, visit.caller, query)).groups:
+            if group.key:
+                by_rubric[group.key].append(group)
+        for name, groups in sorted(by_rubric.items()):
+            if points := charts.trend(groups, first, last):
+                lines.append({"rubric": name, "mode": mode, "points": points})
+    return visit.render("parts/trends.html", lines=lines, first=first, last=last)

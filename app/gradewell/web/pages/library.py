@@ -1,0 +1,53 @@
+"""What rubrics and templates share: publishing, restoring, archiving and comparing versions."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from gradewell.core.access import Role
+from gradewell.schemas.base import validated
+from gradewell.schemas.library import Kind, RubricRevision, TemplateRevision
+from gradewell.web import choices, diffs
+from gradewell.web.routing import Pages
+from gradewell.web.visit import Visit
+
+pages = Pages()
+
+_CONTENT = {"description", "rubric", "source", "syntax", "system", "reply_format"}
+
+
+def _add_pages(kind: Kind, writer: Role, revision: Any) -> None:
+    @pages.get(f"/{kind}s/{{name}}/diff")
+    async def diff(visit: Visit, name: str) -> Response:
+        shelf, versions = choices.library(visit, kind), await choices.versions(visit, kind, name)
+        new = await shelf.get(name, visit.whole("new", versions[0].version))
+        old = await shelf.get(name, visit.whole("old", max(1, new.version - 1)))
+        lines = diffs.compare(old, new)
+        return visit.render(
+            "diff.html", kind=kind, old=old, new=new, versions=versions, lines=lines
+        )
+
+    @pages.post(f"/{kind}s/{{name}}/publish", writer)
+    async def publish(visit: Visit, name: str) -> Response:
+        done = await choices.library(visit, kind).publish(name, visit.whole("version") or None)
+        notice = f"Version {done.version} is published. New grades with {done.name} use it."
+        return visit.redirect(f"/{kind}s/{done.name}", notice)
+
+    @pages.post(f"/{kind}s/{{name}}/restore", writer)
+    async def restore(visit: Visit, name: str) -> Response:
+        visit.author()
+        shelf = choices.library(visit, kind)
+        old = await shelf.get(name, visit.whole("version"))
+        content = old.model_dump(include=_CONTENT) | {"note": f"Restored version {old.version}"}
+        saved = await shelf.save(name, validated(revision, content | {"publish": False}), new=False)
+        notice = f"Version {old.version} is restored as version {saved.version}, not yet published."
+        return visit.redirect(f"/{kind}s/{saved.name}", notice, version=saved.version)
+
+    @pages.post(f"/{kind}s/{{name}}/archive", writer)
+    async def archive(visit: Visit, name: str) -> Response:
+        await choices.library(visit, kind).archive(name)
+        return visit.redirect(f"/{kind}s/{name}", "Archived. Publishing a version brings it back.")
+
+
+_add_pages("rubric", "annotator", RubricRevision)
+_add_pages("template", "app", TemplateRevision)

@@ -1,0 +1,28 @@
+"""Signing in with a one-time link, and out again."""
+
+from starlette.responses import Response
+
+from gradewell.services import people
+from gradewell.web.routing import Pages
+from gradewell.web.visit import SESSION_COOKIE, Visit
+
+pages = Pages()
+
+
+@pages.get("/sign-in/{token}", role=None)
+async def welcome(visit: Visit, token: str) -> Response:
+    return visit.render("sign_in.html", person=await people.invited(visit.backend.database, token))
+
+
+@pages.post("/sign-in/{token}", role=None)
+async def sign_in(visit: Visit, token: str) -> Response:
+    visit.keep_session(await people.sign_in(visit.backend.database, token))
+    return visit.redirect("/")
+
+
+@pages.post("/sign-out")
+async def sign_out(visit: Visit) -> Response:
+    if secret := visit.request.cookies.get(SESSION_COOKIE):
+        await people.sign_out(visit.backend.database, secret)
+    visit.forget()
+    return visit.redirect("/")

@@ -1,0 +1,153 @@
+"""From a file to a batch: upload it, map its columns, see the estimate, start."""
+
+import asyncio
+from typing import Any
+
+from starlette.datastructures import UploadFile
+from starlette.responses import Response
+
+from gradewell.core import limits
+from gradewell.core.errors import GradewellError, Invalid
+from gradewell.core.field_names import folded, usual_field
+from gradewell.core.text import digest
+from gradewell.schemas.base import validated
+from gradewell.schemas.batches import Batch, BatchOptions, Estimate
+from gradewell.services.batches import creating, staging
+from gradewell.services.batches.staging import Staged
+from gradewell.web import choices
+from gradewell.web.routing import Pages
+from gradewell.web.visit import Visit
+
+pages = Pages()
+
+_FIELDS = {
+    "instruction": "Question or task",
+    "response": "Response",
+    "response_a": "Response A",
+    "response_b": "Response B",
+    "reference_answer": "Reference answer",
+    "context": "Context",
+    "id": "Id",
+    "system": "Who wrote the response",
+    "system_a": "Who wrote A",
+    "system_b": "Who wrote B",
+    "human_score": "People's score",
+    "human_winner": "People's winner",
+    "rubric": "This row's rubric",
+    "criteria": "Rubric: question",
+    **{f"score{level}_description": f"Rubric: level {level}" for level in range(1, 6)},
+    "fields": "Extra values, as JSON",
+    "metadata": "Metadata, as JSON",
+}
+# Up to this size, each change to the form checks the whole file again.
+_QUICK_BYTES = 5_000_000
+
+
+@pages.get("/new-batch")
+async def ask_for_file(visit: Visit) -> Response:
+    return visit.render("upload.html")
+
+
+@pages.post("/new-batch", limit=limits.UPLOAD_BYTES)
+async def upload(visit: Visit) -> Response:
+    file = visit.form.get("file")
+    if not isinstance(file, UploadFile) or not file.filename:
+        return visit.render("upload.html", Invalid("Choose a file."))
+    kept = await asyncio.to_thread(
+        staging.stage, visit.backend, visit.caller, file.file, file.filename
+    )
+    try:
+        await asyncio.to_thread(kept.glimpse)
+    except Invalid as error:
+        kept.discard()
+        return visit.render("upload.html", error)
+    return visit.redirect(f"/uploads/{kept.id}", None, **visit.given("rubric"))
+
+
+@pages.get("/uploads/{upload_id}")
+async def mapping(visit: Visit, upload_id: str, error: GradewellError | None = None) -> Response:
+    kept = staging.staged(visit.backend, visit.caller, upload_id)
+    glimpse = await asyncio.to_thread(kept.glimpse)
+    chosen = _guessed(glimpse.columns)
+    has_rubrics = bool({"rubric", "criteria"} & set(chosen))
+    return visit.render(
+        "mapping.html",
+        error,
+        upload=kept,
+        glimpse=glimpse,
+        fields=_FIELDS,
+        chosen=[visit.text(f"column.{n}", guess) for n, guess in enumerate(chosen)],
+        rubrics=await choices.menu(visit, "rubric"),
+        rubric=visit.text("rubric", "" if has_rubrics else "helpfulness"),
+        is_quick=kept.path.stat().st_size < _QUICK_BYTES,
+    )
+
+
+@pages.post("/uploads/{upload_id}/estimate")
+async def estimate(visit: Visit, upload_id: str) -> Response:
+    kept = staging.staged(visit.backend, visit.caller, upload_id)
+    try:
+        return visit.render(
+            "parts/estimate.html", estimate=await _submit(visit, kept, dry_run=True)
+        )
+    except Invalid as error:  # It is the answer that was asked for, and no failure of the request.
+        return visit.render("parts/estimate.html", estimate=None, fault=error)
+
+
+@pages.post("/uploads/{upload_id}")
+async def start(visit: Visit, upload_id: str) -> Response:
+    kept = staging.staged(visit.backend, visit.caller, upload_id)
+    try:
+        batch: Any = await _submit(visit, kept, dry_run=False)
+    except GradewellError as error:
+        return await mapping(visit, upload_id, error)
+    kept.discard()
+    return visit.redirect(f"/batches/{batch.id}")
+
+
+async def _submit(visit: Visit, kept: Staged, *, dry_run: bool) -> Batch | Estimate:
+    columns = _mapped(visit, (await asyncio.to_thread(kept.glimpse)).columns)
+    is_pair = "response_a" in columns or "response_b" in columns
+    for field in ("instruction", *(("response_a", "response_b") if is_pair else ("response",))):
+        if field not in columns:
+            raise Invalid(f"Choose the column that holds “{_FIELDS[field]}”.")
+    if not (visit.text("rubric") or {"rubric", "criteria"} & columns.keys()):
+        raise Invalid("Choose a rubric, or the column that holds each row's own.")
+    options = visit.given("name", "rubric", "judge") | {
+        "mode": "relative" if is_pair else "absolute",
+        "columns": columns,
+        "max_cost_usd": visit.number("max_cost_usd", "The spending cap"),
+        "dry_run": dry_run,
+    }
+    checked, key = validated(BatchOptions, options), digest([kept.id, options])
+    with kept.path.open("rb") as file:
+        return await creating.from_file(
+            visit.backend, visit.caller, file, kept.path.name, checked, key
+        )
+
+
+def _guessed(columns: list[str]) -> list[str]:
+    """Where two columns could be a field, the one with its very name wins, and else the first."""
+    usual = [None if folded(name) == "system" else usual_field(name) for name in columns]
+    if "score1_description" not in usual:
+        usual = [None if field == "criteria" else field for field in usual]
+    guessed = [""] * len(columns)
+    for field in _FIELDS:
+        if rivals := [n for n, one in enumerate(usual) if one == field]:
+            rank = {
+                n: (columns[n].startswith("orig_"), folded(columns[n]) == folded(field))
+                for n in rivals
+            }
+            guessed[max(rivals, key=rank.__getitem__)] = field
+    return guessed
+
+
+def _mapped(visit: Visit, columns: list[str]) -> dict[str, str]:
+    mapped: dict[str, str] = {}
+    for index, column in enumerate(columns):
+        if (field := visit.text(f"column.{index}")) in _FIELDS:
+            if mapped.setdefault(field, column) != column:
+                raise Invalid(f"Both {mapped[field]} and {column} are set to “{_FIELDS[field]}”.")
+        elif usual_field(column) in _FIELDS:  # Or its name would get it mapped after all.
+            mapped[f"fields.{column}"] = column
+    return mapped

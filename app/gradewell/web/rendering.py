@@ -1,0 +1,68 @@
+"""The pages' templates, and the filters that they use."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from gradewell.core.text import as_text, dollars, excerpt, figure
+from gradewell.web import charts
+from gradewell.web.rubric_form import RubricForm
+
+STATIC = Path(__file__).parent / "static"
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+def _blocks(value: Any) -> Iterator[tuple[str, str]]:
+    """Prose and code by turns. Fences are the only Markdown that is read."""
+    if not isinstance(value, str):
+        yield "code", json.dumps(value, ensure_ascii=False, indent=2)
+        return
+    pieces = re.split(r"^ {0,3}```[^`\n]*(?:\n|\Z)", value, flags=re.MULTILINE)
+    for index, piece in enumerate(pieces):
+        if piece.strip():
+            yield "code" if index % 2 else "prose", piece.strip("\n")
+
+
+def _snippet(value: Any, length: int = 140) -> str:
+    if isinstance(value, list) and value and isinstance(value[-1], dict):
+        value = value[-1].get("content") or value
+    return "" if value is None else excerpt(" ".join(as_text(value)[: 4 * length].split()), length)
+
+
+@cache
+def _asset(name: str) -> str:
+    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        blocks=_blocks,
+        snippet=_snippet,
+        dollars=dollars,
+        figure=figure,
+        commas=lambda count: f"{count:,}",
+        percent=lambda share: f"{share:.0%}",
+        duration=lambda seconds: str(timedelta(seconds=round(seconds))),
+        counted=lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+    )
+    environment.globals.update(asset=_asset, charts=charts, form_of=RubricForm.of)
+    return environment

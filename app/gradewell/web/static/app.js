@@ -1,0 +1,115 @@
+"use strict";
+
+const on = (name, handle) => document.addEventListener(name, handle);
+const toast = document.getElementById("toast");
+
+// Requests
+
+on("htmx:configRequest", (event) => {
+  event.detail.headers["X-CSRF-Token"] = document.querySelector("meta[name=csrf]").content;
+});
+
+// A refusal is shown beside the page, so that nothing typed is replaced by it.
+on("htmx:responseError", ({ detail }) => {
+  if (detail.xhr.getResponseHeader("Gradewell-Refused")) toast.innerHTML = detail.xhr.responseText;
+  else warn(`The service answered ${detail.xhr.status}. Try again shortly.`);
+  detail.target.querySelector(".loading:not(.htmx-indicator)")?.replaceWith("This could not be loaded. Reload the page to try again.");
+});
+on("htmx:sendError", () => warn("Gradewell cannot be reached. Check the connection, and try again."));
+on("htmx:afterRequest", ({ detail }) => {
+  if (detail.successful && toast.cause === detail.elt) toast.replaceChildren();
+  if (!detail.successful) toast.cause = detail.elt;
+});
+
+// What is typed into fields that a slow request is about to replace would be lost.
+on("htmx:beforeSend", ({ detail }) => {
+  const fields = detail.elt.dataset.freezes && document.querySelector(detail.elt.dataset.freezes);
+  if (!fields) return;
+  fields.inert = true;
+  detail.xhr.addEventListener("loadend", () => (fields.inert = false));
+});
+
+function warn(message) {
+  const banner = Object.assign(document.createElement("p"), { className: "banner bad", role: "alert" });
+  banner.append(message);
+  toast.replaceChildren(banner);
+}
+
+// Forms
+
+on("input", ({ target }) => {
+  if (target.form?.dataset.unsaved) target.form.dataset.unsaved = "yes";
+});
+
+on("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented) return;
+  if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) {
+    event.preventDefault();
+  } else if (form.method === "post") {
+    form.ariaBusy = "true";
+    if (form.dataset.unsaved) form.dataset.unsaved = "no";
+  }
+});
+
+addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
+});
+
+addEventListener("beforeunload", (event) => {
+  if (document.querySelector("[data-unsaved=yes]")) event.preventDefault();
+});
+
+// Buttons and menus
+
+on("click", async ({ target }) => {
+  toast.replaceChildren();
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(target) || target.closest("a")) menu.open = false;
+  }
+  if (target.closest("[data-theme-switch]")) {
+    const root = document.documentElement.dataset;
+    const systemIsDark = matchMedia("(prefers-color-scheme: dark)").matches;
+    const isDark = root.theme === "system" ? systemIsDark : root.theme === "dark";
+    root.theme = isDark !== systemIsDark ? "system" : isDark ? "light" : "dark";
+    localStorage.setItem("theme", root.theme);
+  }
+  if (target.matches("[data-copy]")) {
+    const text = target.previousElementSibling;
+    getSelection().selectAllChildren(text);
+    // Browsers offer the clipboard only over HTTPS and on loopback.
+    const copied = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+    target.textContent = copied ? "Copied" : "Selected";
+  }
+});
+
+// Keys
+
+on("keydown", (event) => {
+  const { key, target } = event;
+  const isTyping = target.matches("textarea, select, input:not([type=radio])");
+  if (key === "Escape") {
+    toast.replaceChildren();
+    document.querySelector(".menu[open]")?.removeAttribute("open");
+    if (isTyping && target.closest("#verdict")) target.blur();
+  }
+  if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (key === "Enter" && target.matches("a, button, summary")) return;
+  const same = (text) => text.toLowerCase() === key.toLowerCase();
+  const open = document.querySelector(".part-verdict:not(:has(:checked))");
+  const control =
+    [...(open?.querySelectorAll("input") ?? [])].find((radio) => same(radio.value[0])) ??
+    [...document.querySelectorAll("[data-key]")].find((element) => same(element.dataset.key));
+  if (!control) return;
+  event.preventDefault();
+  control.focus();
+  control.click();
+});
+
+// Times, in the reader's own zone
+
+htmx.onLoad((root) => {
+  for (const time of root.querySelectorAll("time")) {
+    time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  }
+});

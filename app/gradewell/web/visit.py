@@ -1,0 +1,134 @@
+"""One request for a page."""
+
+import hashlib
+import secrets
+from dataclasses import replace
+from typing import Any, Literal
+from urllib.parse import quote, unquote, urlencode
+
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from gradewell.api.problems import status_of
+from gradewell.core import limits
+from gradewell.core.access import ROLES, Caller, Role
+from gradewell.core.errors import GradewellError, Invalid, Unauthorized
+from gradewell.core.text import excerpt, storable
+from gradewell.services.backend import Backend
+from gradewell.services.people import SESSION
+from gradewell.web.fields import number_in
+from gradewell.web.rendering import render
+
+SESSION_COOKIE = "gw_session"
+_NAME_COOKIE, _VISITOR_COOKIE, _NOTICE_COOKIE = "gw_name", "gw_visitor", "gw_notice"
+
+Entry = Literal["session", "key", "open"]
+
+
+class Visit:
+    caller: Caller
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.backend: Backend = request.app.state.backend
+        self.form = FormData()
+        self.entry: Entry | None = None
+        self.name: str | None = None
+        """None on an open service, until the visitor has given one."""
+        self._cookies: dict[str, str] = {}
+        self._visitor = request.cookies.get(_VISITOR_COOKIE) or secrets.token_urlsafe(24)
+        if _VISITOR_COOKIE not in request.cookies:
+            self._cookies[_VISITOR_COOKIE] = self._visitor
+
+    def enter(self, caller: Caller, entry: Entry) -> None:
+        self.caller, self.entry, self.name = caller, entry, caller.name
+        if entry == "open":
+            self._take_name(unquote(self.request.cookies.get(_NAME_COOKIE, "")))
+
+    def author(self) -> Caller:
+        """The caller, for what carries a name. An open service asks for it in the same form."""
+        if self.entry == "open" and self.text("your_name").strip():
+            self._take_name(self.text("your_name"))
+            self._cookies[_NAME_COOKIE] = quote(self.caller.name)
+        if self.name is None:
+            raise Invalid("Enter your name, so that others can see whose work this is.")
+        return self.caller
+
+    def may(self, role: Role) -> bool:
+        return self.entry is not None and ROLES.index(self.caller.role) >= ROLES.index(role)
+
+    @property
+    def csrf(self) -> str:
+        session = self._cookies.get(SESSION_COOKIE) or self.request.cookies.get(SESSION_COOKIE)
+        secret = session if self.entry == "session" else self._visitor
+        return hashlib.sha256(f"csrf {secret}".encode()).hexdigest()
+
+    @property
+    def address(self) -> str:
+        return f"{'https' if self._is_secure else 'http'}://{self.request.headers.get('host', '')}"
+
+    def text(self, name: str, default: str = "") -> str:
+        """A field of the form or the query. Browsers send every line break as CR LF."""
+        value = self.form.get(name, self.request.query_params.get(name, default))
+        return storable(value).replace("\r\n", "\n") if isinstance(value, str) else default
+
+    def given(self, *names: str) -> dict[str, str]:
+        return {name: self.text(name) for name in names if self.text(name).strip()}
+
+    def number(self, name: str, what: str | None = None) -> int | float | None:
+        return number_in(self.text(name), what or name)
+
+    def whole(self, name: str, default: int = 0) -> int:
+        text = self.text(name)
+        return int(text) if text.isascii() and text.isdecimal() and len(text) < 9 else default
+
+    def render(
+        self, template: str, /, error: GradewellError | None = None, **context: Any
+    ) -> Response:
+        notice = None
+        if not template.startswith("parts/") and _NOTICE_COOKIE in self.request.cookies:
+            notice, self._cookies[_NOTICE_COOKIE] = (
+                unquote(self.request.cookies[_NOTICE_COOKIE]),
+                "",
+            )
+        page = render(template, visit=self, error=error, notice=notice, **context)
+        return HTMLResponse(page, status_of(error) if error else 200)
+
+    def refuse(self, error: GradewellError) -> Response:
+        if "hx-request" in self.request.headers:
+            if isinstance(error, Unauthorized):
+                error = Unauthorized("You are signed out. Ask an admin for a new link.")
+            response = self.render("parts/error.html", error)
+            # What was typed must not be replaced by the message.
+            response.headers["Gradewell-Refused"] = "1"
+            return response
+        return self.render(
+            "sign_in.html" if isinstance(error, Unauthorized) else "error.html", error
+        )
+
+    def redirect(self, path: str, notice: str | None = None, **query: Any) -> Response:
+        if notice:
+            self._cookies[_NOTICE_COOKIE] = quote(excerpt(notice, 300))
+        return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, 303)
+
+    def keep_session(self, secret: str) -> None:
+        self._cookies[SESSION_COOKIE], self.entry = secret, "session"
+
+    def forget(self) -> None:
+        self._cookies |= {SESSION_COOKIE: "", _NAME_COOKIE: ""}
+
+    def set_cookies(self, response: Response) -> None:
+        for name, value in self._cookies.items():
+            age = int(SESSION.total_seconds()) if value else 0
+            response.set_cookie(name, value, age, secure=self._is_secure, httponly=True)
+
+    @property
+    def _is_secure(self) -> bool:
+        headers = self.request.headers
+        scheme = headers.get("x-forwarded-proto") or headers.get("origin", "")
+        return scheme.startswith("https")
+
+    def _take_name(self, given: str) -> None:
+        self.name = " ".join(storable(given).split())[: limits.NAME_CHARS] or None
+        self.caller = replace(self.caller, name=self.name or "local")

@@ -1,0 +1,62 @@
+"""Real Chromium, and a plain client that fills in forms."""
+
+import os
+import re
+import shutil
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.needs import missing
+
+AXE = Path(sys.prefix) / "node_modules/axe-core/axe.min.js"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@contextmanager
+def chromium(url, **options):
+    """A page that collects console errors in `errors`."""
+    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not program:
+        missing("Chromium is not on the PATH, or named in CHROMIUM.")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        page = browser.new_context(base_url=str(url), **options).new_page()
+        page.errors = []
+        page.on("console", lambda said: said.type == "error" and page.errors.append(said.text))
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.on("dialog", lambda dialog: dialog.accept())
+        yield page
+        browser.close()
+
+
+def check(page):
+    """No serious accessibility fault, and nothing wider than the window."""
+    if not AXE.exists():
+        missing("axe-core is not installed. `make test` installs it if npm is there.")
+    expect(page.locator(".loading:visible")).to_have_count(0)
+    page.evaluate(AXE.read_text() + ";0")
+    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+    serious = [one for one in found if one["impact"] in ("serious", "critical")]
+    assert not [(one["id"], [node["html"] for node in one["nodes"]]) for one in serious], page.url
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+
+
+class Visitor(httpx2.Client):
+    def __init__(self, url, link=None):
+        super().__init__(base_url=url, follow_redirects=True, timeout=120, trust_env=False)
+        self._link = link
+
+    def __enter__(self):
+        super().__enter__()
+        if self._link:
+            assert self.submit(self._link, page=self._link).status_code == 200
+        return self
+
+    def submit(self, path, fields=None, *, page="/", **more):
+        token = re.search(r'name="csrf" content="(\w+)"', self.get(page).text)[1]
+        return self.post(path, data={"csrf": token} | (fields or {}), **more)
