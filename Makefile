@@ -9,7 +9,7 @@ run: .venv/.run
 	$(BIN)/gradewell serve --demo --port $(PORT)
 
 test: .venv/.dev .venv/node_modules/axe-core
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -3,12 +3,15 @@
 import argparse
 import json
 import os
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import openai
@@ -142,18 +145,47 @@ def scale(options: Options) -> None:
                     lambda: gradewell.http.get(path, params=query).raise_for_status(), times
                 )
 
-            path, middle = f"/v1/batches/{batch['id']}", f"{batch['id'][:24]}{count // 2:08x}"
-            status, page = get(path), get("/v1/grades", batch=batch["id"], cursor=middle, limit=100)
+            status = get(path := f"/v1/batches/{batch['id']}")
             report, started = get(f"{path}/report", 1), time.monotonic()
             with gradewell.http.stream("GET", f"{path}/results") as response:
                 lines = sum(block.count(b"\n") for block in response.iter_bytes())
             print(
                 f"{batch['counts']['graded']:,} graded: {each:.2f} ms each, "
-                f"status {status:.1f} ms, page of 100 {page:.1f} ms, report {report / 1000:.1f} s, "
+                f"status {status:.1f} ms, report {report / 1000:.1f} s, "
                 f"{lines:,} lines in {time.monotonic() - started:.1f} s, "
                 f"peak {gradewell.peak_megabytes:.0f} MB",
                 flush=True,
             )
+
+
+def reading(options: Options) -> None:
+    """Pages of a large batch on SQLite, whose graded rows are copied in SQL to save the wait."""
+    count = options.items or 100_000
+    with judge() as url, service(url) as gradewell:
+        small, large = (gradewell.run(gradewell.items(1000, options.size))["id"] for _ in "12")
+        with closing(sqlite3.connect(gradewell.folder / "gradewell.db")) as database, database:
+            names = [row[1] for row in database.execute("PRAGMA table_info(grades)")]
+            moved = "printf('%s%08x', substr(id, 1, 24), :start + row_number() OVER () - 1)"
+            own = {"id": moved, "subject": f"{moved} || substr(subject, 33)"}
+            copied = ", ".join(own.get(name, name) for name in names)
+            for start in range(1000, count, 1000):
+                database.execute(
+                    f"INSERT INTO grades SELECT {copied} FROM grades WHERE id BETWEEN :a AND :z",
+                    {"start": start, "a": f"{large[:24]}{0:08x}", "z": f"{large[:24]}{999:08x}"},
+                )
+        for batch, size in ((small, 1000), (large, count)):
+            middle = f"{batch[:24]}{size // 2:08x}"
+            for name, path, query in [
+                ("a page of 100", "/v1/grades", {"cursor": middle, "limit": 100}),
+                ("the table", "/grade-rows", {}),
+                ("sorted", "/grade-rows", {"order": "lowest"}),
+                ("a filter that finds nothing", "/grade-rows", {"max_score": 0}),
+                ("a search that finds nothing", "/grade-rows", {"search": "zebra"}),
+                ("the next item to label", f"/batches/{batch}/label", {}),
+            ]:
+                get = partial(gradewell.http.get, path, params=query | {"batch": batch})
+                taken = median_ms(lambda get=get: get().raise_for_status(), 5)
+                print(f"{size:,} rows, {name}: {taken:.0f} ms", flush=True)
 
 
 def workers(options: Options) -> None:
@@ -181,7 +213,9 @@ def median_ms(action: Callable[[], object], times: int) -> float:
 
 
 if __name__ == "__main__":
-    known = {one.__name__: one for one in (cpu, throttled, other_limits, single, scale, workers)}
+    known = {
+        one.__name__: one for one in (cpu, throttled, other_limits, single, scale, reading, workers)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=known)
     parser.add_argument("--database", default="", help="A PostgreSQL URL to fill; else SQLite.")

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack, contextmanager
 
@@ -14,6 +15,11 @@ from tests.support.scripted_judge import ScriptedJudge
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Keeps the collector off the libraries that the tests have imported, as the service does."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

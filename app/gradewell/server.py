@@ -190,8 +190,10 @@ def _working(
 
 def _start_judges(backend: Backend) -> None:
     log.info("Database: %s", backend.database)
-    for name, judge in backend.judges.items():
-        log.info("Judge %s: %s", name, judge.settings)
+    for name, members in backend.settings.panels.items():
+        log.info("Judge %s: a panel of %s", name, ", ".join(members))
+    for judge in backend.single_judges:
+        log.info("Judge %s: %s", judge.name, judge.settings)
         judge.connector.start()
     # The collector need not walk the libraries again and again, nor every call in flight.
     gc.freeze()

@@ -75,6 +75,7 @@ class Settings:
     home: Path
     database_url: str = field(repr=False)
     judges: dict[str, JudgeSettings]
+    panels: dict[str, list[str]]
     webhooks: dict[str, Webhook]
     rubric_folders: tuple[Path, ...]
     template_folders: tuple[Path, ...]
@@ -116,15 +117,28 @@ def load_settings(
     configs = dict(file.judges)
     if default:
         configs.pop("default", None)
-    if only_judge in ("default", *configs):
-        configs = {name: config for name, config in configs.items() if name == only_judge}
+    panels = {name: panel for name in list(configs) if (panel := configs[name].panel)}
+    configs = {name: config for name, config in configs.items() if name not in panels}
+    for name, members in panels.items():
+        for member in members:
+            if member in panels or member not in ("default", *configs):
+                raise ConfigError(
+                    f"{path}: judges.{name}.panel: {member} is not a single judge. Define it, "
+                    "or remove it."
+                )
+    if only_judge in ("default", *configs, *panels):
+        panels = {name: members for name, members in panels.items() if name == only_judge}
+        wanted = panels.get(only_judge or "", [only_judge])
+        configs = {name: config for name, config in configs.items() if name in wanted}
     judges = {name: _with_key(config, path, name) for name, config in configs.items()}
-    judges = {"default": default or judges.get("default") or _fallback(environment), **judges}
+    if "default" not in panels:
+        judges = {"default": default or judges.get("default") or _fallback(environment), **judges}
 
     return Settings(
         home=environment.folder,
         database_url=environment.database,
         judges=judges,
+        panels=panels,
         webhooks={
             name: Webhook(
                 hook.url, _from_variable(hook.secret_env, path, f"webhooks.{name}.secret_env")

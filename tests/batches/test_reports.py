@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 from scipy import stats
 
-from gradewell.services import live
+from gradewell.services import immediate
 from tests.support.api import items, number, refused
 from tests.support.scripted_judge import error
 
@@ -80,7 +80,7 @@ def test_trends_go_by_day_and_rubric(each_api, judge, monkeypatch):
         (2, "honesty", 5),
         (2, "clarity", 3),
     ]:
-        monkeypatch.setattr(live, "now", lambda hours=hours: monday + timedelta(hours=hours))
+        monkeypatch.setattr(immediate, "now", lambda hours=hours: monday + timedelta(hours=hours))
         judge.says(f"[RESULT] {score}")
         each_api.grade(rubric=rubric, cache=False)
 

@@ -103,6 +103,44 @@ def test_failed_grades_never_pass_a_gate_in_silence(start, judge):
     assert cases("j.xml") == {"items graded": "error"}
 
 
+def test_no_gate_passes_by_mistake(configure):
+    configure()
+    Path("m.py").write_text(
+        "from gradewell.metrics import discrete_metric\n"
+        "@discrete_metric(allowed_values=['safe', 'unsafe'])\n"
+        "def safety(response): return 'safe'\n"
+        "def whole(predictions, references): return 0.5\n"
+    )
+    sized = {
+        "name": "readability",
+        "source_file": "classes/readability.py",
+        "class_name": "Readability",
+    }
+    metrics = [sized | {"as": "strict", "long_word": 1}, sized | {"as": "loose"}]
+    metrics += [
+        {"name": "safety", "source_file": "m.py"},
+        {"name": "whole", "source_file": "m.py", "min": 1},
+    ]
+    figures = {
+        "metrics.strict.long_words": "failed",
+        "metrics.loose.long_words": "passed",
+        "metrics.safety.distribution.unsafe": "passed",
+        "metrics.safety.distribution.Unsafe": "error",
+        "distribution.1": "passed",
+        "distribution.one": "error",
+    }
+    keys = {"rubric": "clarity", "metrics": metrics, "output": "o.csv"}
+    gates = [{"figure": name, "max": 0} for name in figures]
+
+    assert [gate["outcome"] for gate in run(write(**keys, gates=gates), status=2)["gates"]] == [
+        "passed",
+        "failed",
+        *figures.values(),
+    ]
+    gradewell("run", write(**keys, data="absent.csv"), status=2)
+    assert cases("o.junit.xml") == {"items graded": "error"}
+
+
 @pytest.mark.parametrize(
     ("keys", "said"),
     [

@@ -11,7 +11,7 @@ import pytest
 from gradewell import ApiError, AsyncClient, Client, GradewellError
 from gradewell.client import requests
 from gradewell.core import limits
-from gradewell.metrics import Score, numeric_metric
+from gradewell.metrics import Score, get_metric, numeric_metric
 from tests.support.api import ITEM, items
 from tests.support.proxy import Proxy
 from tests.support.scripted_judge import Gate, error
@@ -46,6 +46,10 @@ def test_grades(client, judge):
     assert [call.messages for call in client.list_calls(grade)] == [client.preview(**ITEM).messages]
     assert client.get_setup(grade).judge.name == next(client.list_judges()).name
     assert client.get_report(mode="absolute").mean.judge.value == 4
+    words = client.grade_absolute(
+        response="a b c", metrics=[get_metric("length", unit="words", max=2)]
+    )
+    assert (words.metrics["length"].value, words.passed) == (3, False)
     client.delete_grade(grade)
     with pytest.raises(ApiError) as raised:
         client.get_grade(grade.id)
@@ -104,7 +108,13 @@ def test_the_library_and_keys(client, url):
 def test_every_route_has_a_method(url):
     routes = httpx2.get(f"{url}/openapi.json").json()["paths"].values()
     named = {operation["operationId"] for route in routes for operation in route.values()}
-    covered_by_another = {"upload_batch", "get_rubric_version", "get_template_version"}
+    covered_by_another = {
+        "upload_batch",
+        "upload_audit",
+        "upload_leaderboard",
+        "get_rubric_version",
+        "get_template_version",
+    }
     renamed = {"preview_prompt", "liveness", "readiness"}
 
     assert named - set(dir(Client)) == covered_by_another | renamed

@@ -81,6 +81,10 @@ def test_params_and_lengths(client, judge):
     assert grader.relative_grade(
         instructions=[], responses_A=[], responses_B=[], rubric=RUBRIC
     ) == ([], [])
+    with pytest.warns(UserWarning, match="invalid_row in 1 of 2"):
+        assert grader.absolute_grade(instructions="ab", responses=[None, "r"], rubric=RUBRIC)[
+            1
+        ] == [None, 4]
     with pytest.raises(ValueError, match="2 instructions but 1 of rubric"):
         grader.absolute_grade(instructions=["a", "b"], responses=["a", "b"], rubric=[RUBRIC])
 

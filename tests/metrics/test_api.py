@@ -1,8 +1,10 @@
 """The plug-in API, with no service."""
 
 import asyncio
+import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from gradewell.metrics import (
     numeric_metric,
     register_metric,
 )
+from tests.support.api import eventually
 
 
 def test_a_function_gets_just_the_arguments_that_it_names():
@@ -137,9 +140,41 @@ async def test_the_runner_gives_files_and_input_but_no_keys(monkeypatch):
         (["sh", "-c", "sleep 600 & sleep 600"], {"timeout_seconds": 0.1}, "did not end within"),
         (["no-such-program"], {}, "cannot be run"),
         (["true"], {"files": {"../out": ""}}, "outside"),
+        (["true"], {"cwd": "absent"}, "The folder absent"),
         ("ls -l", {}, "as a list"),
     ],
 )
 async def test_the_runner_says_what_went_wrong(command, more, said):
     with pytest.raises(MetricError, match=said):
         await Runner().run(command, **more)
+
+
+async def test_a_command_is_over_when_it_exits_whatever_it_left_running():
+    done = await Runner().run(["sh", "-c", "sleep 600 & echo $A"], env={"A": 1})
+
+    assert done.stdout == "1\n"
+
+
+def test_a_command_ends_with_a_killed_service():
+    code = (
+        "import asyncio, gradewell.metrics as m; asyncio.run(m.Runner().run(['sh', '-c', 'sleep "
+        "0.5; echo $$ > $0; sleep 600', %r]))"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", code % str(file := Path("pid").absolute())]
+    ) as service:
+        pid = eventually(lambda: file.exists() and file.read_text().strip())
+        service.kill()
+
+    def state():
+        return subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True).stdout
+
+    assert eventually(lambda: state()[:1] in (b"", b"Z"))
+
+
+@pytest.mark.parametrize(("value", "limit"), [("a", {"min": 1}), (1, {"max": {"length": 0}})])
+def test_a_limit_that_cannot_apply_is_an_error(value, limit):
+    register_metric("fixed")(lambda: value)
+
+    with pytest.raises(MetricError, match="cannot apply"):
+        get_metric("fixed", **limit).score()

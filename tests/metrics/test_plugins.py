@@ -181,7 +181,7 @@ def test_real_ragas_and_langchain_metrics_load_as_they_are(start, monkeypatch):
 
         @discrete_metric(name="polite", allowed_values=["yes", "no"])
         def is_polite(user_input: str, response: str):
-            return MetricResult(value=response, reason=user_input)
+            return MetricResult(value=response or None, reason=user_input)
 
         @numeric_metric(name="share", allowed_values=(0, 1))
         async def share(response: str):
@@ -189,7 +189,6 @@ def test_real_ragas_and_langchain_metrics_load_as_they_are(start, monkeypatch):
             return len(response) / 4
 
         class Echo(StringEvaluator):
-            requires_input = True
             def _evaluate_strings(self, *, prediction, input=None, **kwargs):
                 return {"score": len(prediction), "reasoning": input}
         """)
@@ -218,3 +217,4 @@ def test_real_ragas_and_langchain_metrics_load_as_they_are(start, monkeypatch):
         (1, None),
     ]
     assert [found(name, "maybe") for name in ("polite", "share")] == ["metric_invalid_value"] * 2
+    assert found("polite", "") == "metric_failed"

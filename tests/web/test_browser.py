@@ -57,10 +57,9 @@ def test_from_a_blank_rubric_to_labels_and_a_download(start, judge):
         press(page, "Save as version 1")
 
         page.get_by_role("link", name="Edit").click()
-        page.get_by_label("Sample question or task").fill("Why is the sky blue?")
-        page.get_by_label("Sample response").fill("Scattering.")
+        expect(page.get_by_label("Sample response")).to_have_value("Scattering.")
         page.get_by_label("Verdict you expect").fill("2")
-        press(page, "Keep the sample")
+        page.keyboard.press("Enter")
         expect(page.locator("#examples")).to_contain_text("Scattering.")
         page.get_by_label("Description of level 2").fill("It uses jargon.")
         judge.says("Jargon. [RESULT] 2")
@@ -141,7 +140,8 @@ def test_every_kind_of_rubric_can_be_written_and_labelled(start, judge):
         page.locator("[name=name]").fill("mixed")
         page.get_by_label("Description of level 1").fill("Kept.")
         page.get_by_label("Weighted").check()
-        page.get_by_label("Copy a stored rubric").first.select_option("correctness")
+        page.get_by_label("Start from a stored rubric").first.select_option("correctness")
+        page.get_by_role("button", name="Copy it here").first.click()
         expect(page.get_by_label("Name of part 1")).to_have_value("correctness")
         page.get_by_label("Name of part 2").fill("list")
         page.get_by_label("Checklist").last.check()
@@ -160,6 +160,18 @@ def test_every_kind_of_rubric_can_be_written_and_labelled(start, judge):
         check(page)
         page.keyboard.press("Enter")
         expect(page.get_by_role("status")).to_contain_text("you said 0.7")
+
+        tens = {"criteria": "Good?", "levels": {"0": "No.", "10": "Yes."}}
+        both = {"parts": [{"name": "a", "rubric": tens}, {"name": "b", "rubric": "clarity"}]}
+        for rubric, keys, said in [(tens, "10", "10"), (both, "10\t3", "0.75")]:
+            page.goto(f"/batches/{api.submit(2, rubric=rubric)['id']}/label")
+            expect(page.locator("#verdict :focus")).to_have_count(int(rubric is tens))
+            for key in (*keys, "n", "x", "Escape"):
+                page.keyboard.press(key.replace("\t", "Tab"))
+            press(page, "Save")
+            expect(page.get_by_role("status")).to_contain_text(f"you said {said}")
+            press(page, "Undo (U)")
+            expect(page.get_by_label("Note")).to_have_value("x")
 
         page.goto("/playground")
         page.get_by_label("Compare two").check()
@@ -188,10 +200,12 @@ def test_every_page_is_accessible_and_shows_text_as_text(start, judge, scheme, w
     grade = api.grade(**item, rubric="odd", metrics=["length"], human_score=3)
     batch = api.stopped(api.submit([item], rubric="odd", name=MARKUP, metrics=["length"]))["id"]
     pairs = api.stopped(api.submit([PAIR]))["id"]
+    audit = api.stopped(ok(api.post("/v1/audits", json={"from_batch": batch}), 202))["id"]
     paths = [
+        f"/batches/{audit}",
         *("/", "/rubrics", "/rubrics/odd", "/rubrics/odd/edit", "/import-rubric", "/playground"),
         *("/templates", "/templates/relative", "/batches", "/new-batch", "/grades", "/settings"),
-        *(f"/batches/{batch}{rest}" for rest in ("", "/label", "/again")),
+        *(f"/batches/{batch}{rest}" for rest in ("", "/label", "/again", "/compare", "/audit")),
         *(f"/batches/{pairs}/label", f"/grades/{grade['id']}"),
     ]
     with chromium(

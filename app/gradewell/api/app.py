@@ -16,6 +16,7 @@ from gradewell.api import (
     people,
     problems,
     status,
+    trust,
 )
 from gradewell.api.access import Door
 from gradewell.services.backend import Backend
@@ -41,6 +42,7 @@ def create_app(backend: Backend, door: Door) -> FastAPI:
         authoring.routes,
         library.template_routes,
         labels.routes,
+        trust.routes,
         status.routes,
         keys.routes,
         people.routes,

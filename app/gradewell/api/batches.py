@@ -19,12 +19,13 @@ from gradewell.schemas.base import Page
 from gradewell.schemas.batches import (
     Batch,
     BatchChange,
+    BatchOptions,
     BatchQuery,
     BatchRequest,
     Estimate,
     ResultsQuery,
 )
-from gradewell.schemas.reports import Report, ReportQuery
+from gradewell.schemas.reports import Report, ReportQuery, Width
 from gradewell.services.batches import control, creating
 from gradewell.services.batches.results import results
 from gradewell.services.reports import building as reports
@@ -53,7 +54,7 @@ async def upload_batch(
     request: Request, backend: Services, caller: Annotator, key: IdempotencyKey = None
 ) -> Response:
     """The same from a CSV, TSV, JSON, JSON Lines or xlsx file."""
-    async with upload(request) as (file, name, options):
+    async with upload(request, BatchOptions) as (file, name, options):
         return _made(await creating.from_file(backend, caller, file, name, options, key))
 
 
@@ -141,8 +142,10 @@ async def download_results(
 
 
 @routes.get("/batches/{batch_id}/report")
-async def get_batch_report(batch_id: str, backend: Services, caller: Annotator) -> Report:
-    return await reports.batch_report(backend, caller, batch_id)
+async def get_batch_report(
+    batch_id: str, backend: Services, caller: Annotator, width: Annotated[Width, Query()] = None
+) -> Report:
+    return await reports.batch_report(backend, caller, batch_id, width)
 
 
 @routes.get("/reports")

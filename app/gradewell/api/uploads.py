@@ -12,8 +12,7 @@ from gradewell.api.routing import limited_stream, media_type, parse_json
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
-from gradewell.schemas.base import validated
-from gradewell.schemas.batches import BatchOptions
+from gradewell.schemas.base import M, validated
 
 _FORM = "multipart/form-data"
 _PARTS = {
@@ -31,7 +30,7 @@ UPLOAD_BODY = {
 
 
 @asynccontextmanager
-async def upload(request: Request) -> AsyncIterator[tuple[BinaryIO, str | None, BatchOptions]]:
+async def upload(request: Request, model: type[M]) -> AsyncIterator[tuple[BinaryIO, str | None, M]]:
     if media_type(request) != _FORM:
         raise Invalid(
             f"Send {_FORM}, with the parts file and options.", code="unsupported_media_type"
@@ -58,6 +57,6 @@ async def upload(request: Request) -> AsyncIterator[tuple[BinaryIO, str | None, 
             content = await options.read(limits.BATCH_BODY_BYTES)
         else:
             content = (options or "{}").encode()
-        yield file.file, file.filename, validated(BatchOptions, parse_json(content, "options"))
+        yield file.file, file.filename, validated(model, parse_json(content, "options"))
     finally:
         await form.close()

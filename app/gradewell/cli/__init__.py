@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gradewell import __version__
-from gradewell.cli import batch, doctor, grade, keys, people, rubrics, run, serve
+from gradewell.cli import batch, doctor, grade, keys, people, rubrics, run, serve, trust
 from gradewell.core.errors import GradewellError
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ app.command()(serve.worker)
 app.command()(grade.grade)
 app.command()(batch.batch)
 app.command()(run.run)
+for command in (trust.report, trust.compare, trust.leaderboard, trust.audit):
+    app.command()(command)
 app.command()(doctor.doctor)
 app.add_typer(rubrics.app, name="rubrics")
 app.add_typer(keys.app, name="keys")

@@ -11,6 +11,12 @@ from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import Invalid
 from gradewell.core.verdicts import Mode
 
+Columns = Annotated[
+    list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Map a column; may be repeated.")
+]
+JudgeName = Annotated[str | None, typer.Option(help="A configured judge.")]
+Cap = Annotated[float | None, typer.Option(help="Pause before spending more.")]
+
 _FORMATS = ("jsonl", "csv", "xlsx")
 
 
@@ -31,19 +37,16 @@ def batch(
             help=".jsonl, .csv or .xlsx; FILE.graded.* by default.",
         ),
     ] = None,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD=COLUMN", help="Map a column; may be repeated."),
-    ] = None,
+    column: Columns = None,
     metric: Annotated[list[str] | None, typer.Option(help="A metric; may be repeated.")] = None,
     mode: Annotated[Mode | None, typer.Option(help="The columns decide by default.")] = None,
-    judge: Annotated[str | None, typer.Option(help="A configured judge.")] = None,
+    judge: JudgeName = None,
     template: Annotated[str | None, typer.Option(help="A stored template.")] = None,
     samples: Annotated[int, typer.Option(help="Independent draws.")] = 1,
     feedback: Annotated[bool, typer.Option(help="Ask for feedback before the verdict.")] = True,
     both_orders: Annotated[bool, typer.Option(help="Compare in both orders.")] = True,
     cache: Annotated[bool, typer.Option(help="Reuse stored replies.")] = True,
-    max_cost_usd: Annotated[float | None, typer.Option(help="Pause before spending more.")] = None,
+    max_cost_usd: Cap = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")] = False,
     name: Annotated[str | None, typer.Option(help="The file's name by default.")] = None,
     as_json: AsJson = False,
@@ -60,7 +63,7 @@ def batch(
     options: dict[str, Any] = {
         "mode": mode,
         "rubric": rubric and rubric_argument(rubric),
-        "columns": dict(map(_mapping, column or [])),
+        "columns": column_mapping(column),
         "metrics": metric,
         "judge": judge,
         "template": template,
@@ -75,12 +78,13 @@ def batch(
             estimate = client.estimate_batch(file, **options, **changeable)
             (show_json if as_json else summary.show_estimate)(estimate)
             return
-        done, report = batch_run.Run(client, file, options, url).finish(changeable, output)
+        done = batch_run.Run(client, file, options, url).finish(changeable, output)
+        report = client.get_batch_report(done)
     if as_json:
         show_json({"batch": done, "report": report, "output": output})
     else:
         summary.show_report(done, report)
-        show(f"\nResults: {output}")
+        show(f"\nResults: {output}\nBatch: {done.id}")
     raise typer.Exit(
         1 if done.counts.failed or any(m.failed for m in report.metrics.values()) else 0
     )
@@ -100,8 +104,8 @@ def output_path(file: Path, given: Path | None) -> Path:
     return output
 
 
-def _mapping(given: str) -> tuple[str, str]:
-    field, equals, column = given.partition("=")
-    if not equals:
-        raise Invalid(f"--column {given}: write FIELD=COLUMN, such as response=model_output.")
-    return field, column
+def column_mapping(given: list[str] | None) -> dict[str, str]:
+    for entry in given or ():
+        if "=" not in entry:
+            raise Invalid(f"--column {entry}: write FIELD=COLUMN, such as response=model_output.")
+    return dict(entry.split("=", 1) for entry in given or ())

@@ -11,11 +11,11 @@ from typing import Any
 import typer
 
 from gradewell.cli.output import show
-from gradewell.client import Batch, Client, Report
+from gradewell.client import Batch, Client
 from gradewell.client.progress import progress_bar
 from gradewell.core.errors import GradewellError
 from gradewell.core.text import digest
-from gradewell.schemas.batches import ACTIVE
+from gradewell.schemas.batches import ACTIVE, BatchKind
 from gradewell.settings import data_folder
 
 _OUTAGE_SECONDS = 120
@@ -26,23 +26,30 @@ class Run:
     """A note in the data folder ties the file's content and options to their unfinished batch."""
 
     def __init__(
-        self, client: Client, file: Path, options: dict[str, Any], url: str | None
+        self,
+        client: Client,
+        file: Path | None,
+        options: dict[str, Any],
+        url: str | None,
+        kind: BatchKind = "batch",
     ) -> None:
-        self._client, self._file, self._options = client, file, options
-        with file.open("rb") as content:
-            hashed = hashlib.file_digest(content, "sha256").hexdigest()
+        self._client, self._file, self._options, self._kind = client, file, options, kind
+        hashed = None
+        if file:
+            with file.open("rb") as content:
+                hashed = hashlib.file_digest(content, "sha256").hexdigest()
         # With a metric's code or set-up changed, the items that are done would be stale.
         metrics = [one.hash for one in client.list_metrics()] if options.get("metrics") else []
-        self._note = data_folder() / "unfinished" / digest([hashed, options, url, metrics])
+        self._note = data_folder() / "unfinished" / digest([hashed, options, url, metrics, kind])
 
-    def finish(self, changeable: dict[str, Any], output: Path) -> tuple[Batch, Report]:
-        """Writes the results of the completed batch."""
+    def finish(self, changeable: dict[str, Any], output: Path | None = None) -> Batch:
+        """The completed batch, once its results are written."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         batch = self._complete(self._earlier(changeable) or self._new(changeable))
-        self._client.download_results(batch, output)
-        report = self._client.get_batch_report(batch)
+        if output:
+            self._client.download_results(batch, output)
         self._forget()
-        return batch, report
+        return batch
 
     def _complete(self, batch: Batch) -> Batch:
         for warning in batch.warnings:
@@ -82,11 +89,11 @@ class Run:
         # Noted first, so that an upload whose answer never arrived does not become two batches.
         token = self._read().get("token") or secrets.token_hex(16)
         self._write(token=token)
-        show(f"Checking {self._file}.", aside=True)
+        show(f"Checking {self._file or 'the items'}.", aside=True)
         key = digest([token, changeable])
-        batch = self._client.create_batch(
-            self._file, idempotency_key=key, **self._options, **changeable
-        )
+        create = getattr(self._client, f"create_{self._kind}")
+        made = create(self._file, idempotency_key=key, **self._options, **changeable)
+        batch: Batch = made if self._kind == "batch" else made.batch
         self._write(batch=batch.id)
         return batch
 

@@ -26,7 +26,7 @@ async def _examine(only: str | None) -> bool:
     healthy = True
     async with open_backend(load_settings(only)) as backend:
         show(f"Database: {backend.database}")
-        for judge in [backend.judge(only)] if only else backend.judges.values():
+        for judge in backend.judge(only).members if only else backend.single_judges:
             show(f"\nJudge {judge.name}: {judge.settings}")
             async for finding in examine(backend, judge):
                 show(f"  {finding.level:<8} {wrapped(finding.text, ' ' * 11).lstrip()}")

@@ -1,19 +1,26 @@
 """A batch's estimate and report, in words."""
 
-from gradewell.cli.output import show, show_table
-from gradewell.core.text import dollars, figure
+from gradewell.cli.output import show, show_table, wrapped
+from gradewell.core.text import dollars, excerpt, figure
 from gradewell.schemas.batches import Batch, Estimate
-from gradewell.schemas.reports import Interval, MetricSummary, Report
+from gradewell.schemas.comparisons import Comparison, Leaderboard
+from gradewell.schemas.estimates import Interval
+from gradewell.schemas.reports import MetricSummary, Report
+from gradewell.schemas.trust import Audit
 
 _BAR = 30
 
 
-def show_estimate(estimate: Estimate) -> None:
-    show(
+def estimate_line(estimate: Estimate) -> str:
+    return (
         f"{estimate.items:,} {estimate.mode} items need {estimate.calls:,} calls, with "
         f"about {estimate.prompt_tokens:,} tokens in and {estimate.completion_tokens:,} out. "
         f"Cost: {dollars(estimate.cost_usd)}."
     )
+
+
+def show_estimate(estimate: Estimate) -> None:
+    show(estimate_line(estimate))
     for warning in estimate.warnings:
         show(f"Warning: {warning.message}", aside=True)
 
@@ -31,7 +38,13 @@ def show_report(batch: Batch, report: Report) -> None:
         show(f"{'Win rate of A' if pairs else 'Mean score'}: {estimate(report.mean.judge)}")
     if report.pass_rate.judge:
         show(f"Pass rate: {estimate(report.pass_rate.judge)}")
-    if distribution := report.distribution:
+    for path, sentence in report.sentences.items():
+        if not path.endswith(".judge"):
+            show(wrapped(sentence))
+    for note in report.notes:
+        if note.startswith("Imported") or "biases" in note:
+            show(wrapped(note))
+    if any((distribution := report.distribution).values()):
         most = max(distribution.values())
         show("")
         bars = ((v, n, "█" * round(_BAR * n / most)) for v, n in distribution.items())
@@ -39,20 +52,27 @@ def show_report(batch: Batch, report: Report) -> None:
     if report.systems and report.mean.judge:
         show("")
         show_table(
-            ("system", "graded", "failed", "win rate" if pairs else "mean"),
+            ("system", "graded", "failed", "win rate" if pairs else "mean", "corrected"),
             (
-                (name, one.counts.graded, one.counts.failed, estimate(one.mean.judge))
+                (
+                    name,
+                    one.counts.graded,
+                    one.counts.failed,
+                    estimate(one.mean.judge),
+                    one.mean.corrected and estimate(one.mean.corrected),
+                )
                 for name, one in report.systems.items()
             ),
         )
     if report.metrics:
         show("")
         show_table(
-            ("metric", "items", "failed", "figure", "pass rate"),
+            ("metric", "items", "skipped", "failed", "figure", "pass rate"),
             (
                 (
                     name,
                     one.count,
+                    one.skipped,
                     one.failed,
                     _figure(one),
                     one.pass_rate and estimate(one.pass_rate),
@@ -65,12 +85,54 @@ def show_report(batch: Batch, report: Report) -> None:
             show(f"Warning: {warning.message}", aside=True)
 
 
-def estimate(interval: Interval | None) -> str:
+def show_comparison(found: Comparison) -> None:
+    for sentence in (*found.sentences, *found.notes):
+        show(wrapped(sentence))
+    if moves := [*found.fallen[:5], *found.risen[:5]]:
+        show(f"\n{found.fell:,} fell and {found.rose:,} rose. The largest moves:")
+        rows = (
+            (
+                m.baseline,
+                m.candidate,
+                m.candidate_grade_id,
+                excerpt(" ".join(m.instruction.split()), 40),
+            )
+            for m in moves
+        )
+        show_table(("from", "to", "grade", "instruction"), rows)
+
+
+def show_leaderboard(found: Leaderboard) -> None:
+    show_table(
+        ("rank", "system", "rating", "win rate", "pairs"),
+        (
+            (one.rank, one.name, estimate(one.rating, 0), estimate(one.win_rate), one.games)
+            for one in found.systems
+        ),
+    )
+    show("\n" + wrapped(" ".join([*found.sentences, *found.notes])) + f"\nBatch: {found.id}")
+
+
+def show_audit(found: Audit) -> None:
+    for name, check in found.checks.items():
+        show(
+            f"{name}: "
+            f"{'FLAGGED' if check.flagged else 'not flagged'}\n{wrapped(check.sentence, '  ')}"
+        )
+        for one in check.examples if check.flagged else ():
+            show(f"  from {one.original_verdict} to {one.verdict} in grade {one.grade_id}")
+    show("\n".join(["", *found.notes, f"Batch: {found.id}"]))
+
+
+def estimate(interval: Interval | None, digits: int = 2) -> str:
     if interval is None:
         return "none"
     if interval.low is None:
-        return f"{interval.value:.2f}"
-    return f"{interval.value:.2f} (95% interval {interval.low:.2f}–{interval.high:.2f})"
+        return f"{interval.value:.{digits}f}"
+    return (
+        f"{interval.value:.{digits}f} (95% interval "
+        f"{interval.low:.{digits}f}–{interval.high:.{digits}f})"
+    )
 
 
 def _figure(metric: MetricSummary) -> str:

@@ -121,3 +121,11 @@ class NewExample(TypedDict, total=False):
     score: float | None
     label: str | None
     note: str | None
+
+
+class Pairing(BatchOptions, total=False):
+    pairs_per_instruction: int | None
+
+
+class Auditing(BatchOptions, total=False):
+    sample: int

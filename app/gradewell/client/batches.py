@@ -14,7 +14,7 @@ from gradewell.client.progress import progress_bar
 from gradewell.client.requests import M, Requests, encoded, new_key, segment
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
-from gradewell.schemas.batches import ACTIVE, Batch, BatchStatus, Estimate
+from gradewell.schemas.batches import ACTIVE, Batch, BatchKind, BatchStatus, Estimate
 from gradewell.schemas.grades import Grade, GradeStatus
 from gradewell.schemas.reports import Report
 
@@ -49,8 +49,10 @@ class Batches(Requests):
         return self._batch(batch, wait)
 
     @listing
-    def list_batches(self, *, status: BatchStatus | None = None) -> Stream[Batch]:
-        return self._every(Batch, "/v1/batches", status=status)
+    def list_batches(
+        self, *, status: BatchStatus | None = None, kind: BatchKind | None = None
+    ) -> Stream[Batch]:
+        return self._every(Batch, "/v1/batches", status=status, kind=kind)
 
     @operation
     def wait_for_batch(
@@ -137,28 +139,32 @@ class Batches(Requests):
         return self._download(f"{_path(batch)}/results", Path(to), format=format, status=status)
 
     @operation
-    def get_batch_report(self, batch: Batch | str) -> Flow[Report]:
-        return self._call(Report, "GET", f"{_path(batch)}/report")
+    def get_batch_report(self, batch: Batch | str, *, width: float | None = None) -> Flow[Report]:
+        return self._call(Report, "GET", f"{_path(batch)}/report", query={"width": width})
 
     def _batch(self, batch: Batch | str, wait: float) -> Flow[Batch]:
         return self._call(Batch, "GET", _path(batch), query={"wait": wait})
 
-    def _submit(self, model: type[M], items: Items, options: dict[str, Any], key: str) -> Flow[M]:
+    def _submit(
+        self, model: type[M], items: Items, options: dict[str, Any], key: str, kind: str = "batches"
+    ) -> Flow[M]:
         def upload(name: str, file: IO[bytes]) -> Flow[M]:
             parts = {
                 "data": {"options": encoded(options).decode()},
                 "files": {"file": (name, file)},
             }
-            return self._call(model, "POST", "/v1/batches/upload", key=key, **parts)
+            return self._call(model, "POST", f"/v1/{kind}/upload", key=key, **parts)
 
         if isinstance(items, str | os.PathLike):
+            if not Path(items).is_file():
+                raise Invalid(f"{items} is not a file.", field="file")
             with Path(items).open("rb") as file:
                 return (yield from upload(Path(items).name, file))
         if isinstance(items, Mapping) or hasattr(items, "columns"):
             raise Invalid("items must be a list of dicts. For a DataFrame: df.to_dict('records').")
         listed = None if items is None else list(items)
         if len(body := encoded({"items": listed, **options})) <= limits.BATCH_BODY_BYTES:
-            return (yield from self._call(model, "POST", "/v1/batches", body, key=key))
+            return (yield from self._call(model, "POST", f"/v1/{kind}", body, key=key))
         if not options.get("columns") and any(item.get("system") for item in listed or ()):
             options["columns"] = {"system": "system"}  # In a file it is not mapped unasked.
         with tempfile.TemporaryFile() as spool:

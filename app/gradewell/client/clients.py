@@ -10,18 +10,18 @@ from typing import Any, Self
 import httpx2
 
 from gradewell.client.authoring import Authoring
-from gradewell.client.batches import Batches
 from gradewell.client.flows import Awaiting, Blocking, Reply, Send, Sleep
 from gradewell.client.grades import Grades
 from gradewell.client.labels import Labels
 from gradewell.client.library import Library
 from gradewell.client.service import Service
+from gradewell.client.trust import Trust
 from gradewell.core.errors import GradewellError
 
 _LOCAL = ("localhost", "127.0.0.1", "::1")
 
 
-class _Base(Grades, Batches, Library, Authoring, Labels, Service):
+class _Base(Grades, Trust, Library, Authoring, Labels, Service):
     _embedded: Any = None
     _closed = False
 

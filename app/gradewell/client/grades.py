@@ -102,10 +102,11 @@ class Grades(Requests):
         *,
         interval: Period | None = None,
         group_by: Grouping | None = None,
+        width: float | None = None,
         **filters: Unpack[arguments.Filters],
     ) -> Flow[Report]:
         """Sums up any grades."""
-        query = {"interval": interval, "group_by": group_by, **filters}
+        query = {"interval": interval, "group_by": group_by, "width": width, **filters}
         return self._call(Report, "GET", "/v1/reports", query=query)
 
 

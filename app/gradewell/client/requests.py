@@ -14,7 +14,7 @@ import httpx2
 from pydantic import BaseModel
 
 from gradewell.client.flows import Emit, Flow, Send, Sleep, Stream
-from gradewell.core.errors import GradewellError
+from gradewell.core.errors import GradewellError, Invalid
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -154,9 +154,13 @@ def _plain(value: Any) -> Any:
         return dict(value)
     if hasattr(value, "tolist"):  # numpy and pandas
         return value.tolist()
-    if hasattr(value, "ascore"):  # A metric stands for its name.
-        return value.name
-    raise TypeError(f"A {type(value).__name__} cannot be sent, as it is not JSON.")
+    if form := getattr(value, "_form", None):
+        return form
+    if hasattr(value, "ascore"):
+        raise Invalid(
+            'This metric has no name in the service. Use register_metric("name")(metric).'
+        )
+    raise Invalid(f"A {type(value).__name__} cannot be sent, as it is not JSON.")
 
 
 def _parameters(query: Mapping[str, Any]) -> dict[str, str]:

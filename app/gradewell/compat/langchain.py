@@ -8,11 +8,12 @@ from gradewell.client import Client
 from gradewell.client.arguments import Options, Rubric
 from gradewell.core.field_names import usual_field
 from gradewell.metrics import Metric, get_metric
+from gradewell.metrics.foreign import as_metric
 
 
 def metric_evaluator(metric: Metric | str, /, **options: Any) -> Any:
     """Takes a metric, or its name and options. Further keywords of a call are extra columns."""
-    check = get_metric(metric, **options) if isinstance(metric, str) else metric
+    check = get_metric(metric, **options) if isinstance(metric, str) else as_metric(metric, options)
 
     def evaluate(item: dict[str, Any]) -> dict[str, Any]:
         score = check.score(**item)

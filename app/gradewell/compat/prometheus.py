@@ -9,8 +9,12 @@ from gradewell.client import Client, Grade
 from gradewell.client.arguments import Many, Rubric
 from gradewell.core import limits
 from gradewell.core.errors import GradewellError
+from gradewell.core.outcomes import Failure
 from gradewell.core.verdicts import Mode
+from gradewell.schemas.grades import Result
 from gradewell.schemas.options import Params
+
+_UNSENT = Result(error=Failure(code="invalid_row", message="A text is missing, or over the limit."))
 
 _Params = Mapping[str, Any] | None
 _References = Iterable[str | None] | None
@@ -132,7 +136,7 @@ class PrometheusEval:
 
     def _grade(
         self, instructions: Iterable[str], columns: dict[str, Any], rubric: Any, options: Many
-    ) -> list[Grade]:
+    ) -> list[Result]:
         items: list[dict[str, Any]] = [{"instruction": one} for one in instructions]
         if isinstance(rubric, str | Mapping):
             options["rubric"] = rubric
@@ -146,12 +150,14 @@ class PrometheusEval:
                 )
             for item, value in zip(items, values, strict=True):
                 item[name] = value if value == value else None  # pandas has NaN for none.
-        if len(items) > limits.BULK_ITEMS:
-            grades = self._as_batch(items, options)
+        sent = list(filter(_is_sendable, items))
+        if len(sent) > limits.BULK_ITEMS:
+            grades = iter(self._as_batch(sent, options))
         else:
-            grades = self.model.grade_bulk(items, **options) if items else []
-        _warn_of(grades)
-        return grades
+            grades = iter(self.model.grade_bulk(sent, **options) if sent else ())
+        results = [next(grades) if _is_sendable(item) else _UNSENT for item in items]
+        _warn_of(results)
+        return results
 
     def _as_batch(self, items: list[dict[str, Any]], options: Many) -> list[Grade]:
         batch = self.model.create_batch(items, **options)
@@ -171,7 +177,13 @@ class PrometheusEval:
         return list(self.model.results(batch))
 
 
-def _warn_of(grades: list[Grade]) -> None:
+def _is_sendable(item: dict[str, Any]) -> bool:
+    texts = [value for name, value in item.items() if name.startswith(("instruction", "response"))]
+    sizes = [len(value) for value in item.values() if isinstance(value, str)]
+    return None not in texts and max(sizes, default=0) <= limits.FIELD_CHARS
+
+
+def _warn_of(grades: list[Result]) -> None:
     notices = [one for grade in grades for one in (grade.error, *grade.warnings) if one]
     first = {notice.code: notice.message for notice in reversed(notices)}
     for code, count in Counter(notice.code for notice in notices).items():

@@ -33,7 +33,11 @@ def standard_of(name: str | None, rubric: Rubric, mode: Mode) -> str:
 
 def subject_of(origin: str, standard: str) -> str:
     """What a label belongs to. `origin` is the item's first grade id, or an earlier subject."""
-    return origin[:_ITEM_KEY] + standard
+    return origin_of(origin) + standard
+
+
+def origin_of(subject: str) -> str:
+    return subject[:_ITEM_KEY]
 
 
 def imported(item: Mapping[str, Any], rubric: Rubric) -> list[Judgement]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from gradewell.core.rubrics import Number
 from gradewell.core.verdicts import Verdict
 
-Method = Literal["text", "logprobs", "distribution", "samples", "checklist", "weighted"]
+Method = Literal["text", "logprobs", "distribution", "samples", "panel", "checklist", "weighted"]
 
 ITEM_FAILURES = frozenset({"context_exceeded", "judge_refused"})
 """Failures that the item causes, so that asking again would not help."""
@@ -34,6 +34,11 @@ class Answer:
     feedback: str | None
     probabilities: dict[Verdict, float] | None = None
     method: Method = "text"
+    voter: str | None = None
+
+
+class FailedVote(Failure, frozen=True):
+    voter: str
 
 
 Draw = Answer | Failure

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from gradewell.core.outcomes import Answer, Draw, Failure, Outcome, Part
+from gradewell.core.outcomes import Answer, Draw, FailedVote, Failure, Outcome, Part
 from gradewell.core.rubrics import Composite, Number, Rubric, Section, Simple
 from gradewell.core.text import excerpt
 from gradewell.core.verdicts import Choices, Verdict
@@ -69,6 +69,19 @@ def unswapped(answer: Answer, feedback: str | None) -> Answer:
     )
 
 
+def as_vote(draw: Draw, voter: str) -> Draw:
+    if isinstance(draw, Answer):
+        return replace(draw, voter=voter)
+    return FailedVote(code=draw.code, message=f"{voter}: {draw.message}", voter=voter)
+
+
+def majority(draws: Sequence[Draw], choices: Choices) -> Draw:
+    """The lower median of levels, or the commonest label; of equals, the first listed."""
+    if choices.kind == "scale":
+        return _settle(draws, lambda verdicts: statistics.median_low(map(int, verdicts)))
+    return _settle(draws, lambda verdicts: max(choices.options, key=verdicts.count))
+
+
 def from_distribution(odds: dict[Verdict, float], choices: Choices) -> Verdict:
     """The level nearest the mean (a half goes down), or else the likeliest verdict."""
     if choices.kind == "scale":
@@ -114,7 +127,7 @@ def _settle(draws: Sequence[Draw], pick: Callable[[list[Verdict]], Verdict]) -> 
     verdict = pick(verdicts)
     speaker = next((answer for answer in answers if answer.verdict == verdict), answers[0])
     shares = {given: count / len(verdicts) for given, count in Counter(verdicts).items()}
-    return Answer(verdict, speaker.feedback, shares, "samples")
+    return Answer(verdict, speaker.feedback, shares, "panel" if speaker.voter else "samples")
 
 
 def _plurality(verdicts: list[Verdict]) -> Verdict:
@@ -191,7 +204,10 @@ def _part(name: str, draw: Draw, parts: list[Part]) -> Part:
 def _sample_parts(draws: Sequence[Draw]) -> list[Part]:
     if len(draws) == 1:
         return []
-    return [_part(f"sample {number}", draw, []) for number, draw in enumerate(draws, 1)]
+    return [
+        _part(getattr(draw, "voter", None) or f"sample {number}", draw, [])
+        for number, draw in enumerate(draws, 1)
+    ]
 
 
 def _section_part(section: Section, outcome: Outcome) -> Part:

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gradewell.core.errors import Invalid
 from gradewell.metrics.arguments import TOOLS, Signature
-from gradewell.metrics.scores import Allowed, MetricError, Score, named_scores
+from gradewell.metrics.scores import Allowed, MetricError, Score, named_scores, passes
 from gradewell.metrics.tools import Judges, Runner, Serve, serve_locally
 from gradewell.schemas.base import explain, suggestion, validated
 from gradewell.schemas.metrics import Bar
@@ -34,6 +34,8 @@ class Metric:
     """What sums it up in a report: a built-in calculator's name, or a method of the values."""
 
     _bar = Bar()
+    _form: Any = None
+    """What names this very metric in a request, if anything can."""
     _scope: Literal["item", "dataset"] = "item"
 
     def __init__(self, config: Any = None, /, **options: Any) -> None:
@@ -45,7 +47,7 @@ class Metric:
             raise Invalid("Give either a configuration or its fields.")
         self.config = _configured(kind, own) if config is None else config
         if bar:
-            self._bar = validated(Bar, bar)
+            self._bar = validated(Bar, self._bar.model_dump() | bar)
 
     @cached_property
     def name(self) -> str:
@@ -94,7 +96,7 @@ class Metric:
     def _checked(self, given: Any) -> dict[str, Score]:
         scores = named_scores(given, self.allowed_values)
         for key, score in scores.items():
-            if (passed := self._bar.passed(key, score.value)) is not None:
+            if (passed := passes(self._bar, key, score.value)) is not None:
                 scores[key] = replace(score, passed=passed)
         return scores
 

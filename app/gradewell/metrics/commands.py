@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,11 @@ async def run_command(
     cwd: str | None,
     env: dict[str, str],
 ) -> dict[str, Any]:
+    if cwd and not os.path.isdir(cwd):  # noqa: ASYNC240, PTH112
+        raise MetricError(f"The folder {cwd} does not exist, so {command[0]} cannot be run in it.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name, _holding(stdin) as given:
-        paths = _write(Path(name), files)
         try:
+            paths = _write(Path(name), files)
             process = await asyncio.create_subprocess_exec(
                 *(paths.get(word, word) if cwd else word for word in command),
                 stdin=given,
@@ -39,15 +42,38 @@ async def run_command(
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise MetricError(f"{command[0]} cannot be run: {reason}.") from None
+        output = asyncio.gather(_head(process.stdout), _head(process.stderr))
         try:
-            async with asyncio.timeout(seconds):
-                out, err = await asyncio.gather(_head(process.stdout), _head(process.stderr))
-                return {"exit_code": await process.wait(), "stdout": out, "stderr": err}
+            with _watched(process.pid):
+                async with asyncio.timeout(seconds):
+                    # What it left running holds the pipes, so their end is not the command's.
+                    while process.returncode is None:
+                        await asyncio.sleep(0.005)
+                    await kill(process)
+                    out, err = await output
+            return {"exit_code": process.returncode, "stdout": out, "stderr": err}
         except TimeoutError:
             message = f"{command[0]} did not end within {seconds:g} seconds."
             raise MetricError(message, code="metric_timeout") from None
         finally:
             await kill(process)
+            output.cancel()
+
+
+@contextmanager
+def _watched(group: int) -> Iterator[None]:
+    """If this process is killed, the watcher's input ends, and it kills the command's group."""
+    if os.name != "posix":
+        yield
+        return
+    script = f"read _; kill -9 -{group}"
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, start_new_session=True
+    ) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
 
 
 async def kill(process: asyncio.subprocess.Process) -> None:

@@ -5,6 +5,7 @@ Neither library is imported here: their objects are known by their methods.
 
 import copy
 import inspect
+import warnings
 from typing import Any
 
 from gradewell.core.errors import Invalid
@@ -26,7 +27,7 @@ def as_metric(target: Any, options: dict[str, Any]) -> Metric:
     metric = _adapted(target)
     if bar:
         metric = copy.copy(metric)
-        metric._bar = validated(Bar, bar)
+        metric._bar, metric._form = validated(Bar, bar), None
     return metric
 
 
@@ -56,6 +57,8 @@ def _adapted(target: Any) -> Metric:
 
 class _LangChain(Metric):
     def __init__(self, evaluator: Any) -> None:
+        # LangChain says this of whatever is optional, and then passes it on all the same.
+        warnings.filterwarnings("ignore", "Ignoring (input|reference) in ")
         self._evaluator = evaluator
         self.name, self.__doc__ = evaluator.evaluation_name, evaluator.__doc__
 
@@ -71,9 +74,8 @@ class _LangChain(Metric):
         input: str | None = None,  # noqa: A002
         reference: str | None = None,
     ) -> Any:
-        given = {"input": input, "reference": reference}
         found = await self._evaluator.aevaluate_strings(
-            prediction=response, **{name: given[name] for name in self._needs[1:]}
+            prediction=response, input=input, reference=reference
         )
         reason = found.get("reasoning") or found.get("comment")
         for key in ("score", "value"):

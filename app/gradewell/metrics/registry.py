@@ -25,6 +25,8 @@ def register_metric(name: str) -> Callable[[T], T]:
         if not is_name(name):
             raise ValueError(f"'{name}' cannot name a metric. {NAME_RULE}")
         REGISTERED[name] = target
+        if isinstance(target, Metric):
+            target._form = name
         return target
 
     return register
@@ -36,4 +38,6 @@ def get_metric(name: str, /, **options: Any) -> Metric:
     if name not in known:
         message = f"No metric is named '{excerpt(name)}'.{suggestion(name, known)}"
         raise Invalid(message, code="unknown_metric")
-    return as_metric(known[name], options)
+    metric = as_metric(known[name], options)
+    metric._form = {"name": name, **options}
+    return metric

@@ -11,7 +11,7 @@ from typing import Any
 from gradewell.core import limits
 from gradewell.core.errors import GradewellError
 from gradewell.core.text import excerpt, storable
-from gradewell.schemas.metrics import Value
+from gradewell.schemas.metrics import Bar, Value
 
 Allowed = Sequence[Any] | None
 """A tuple of two is a range, where None is no bound. Any other sequence lists the values."""
@@ -45,6 +45,18 @@ def named_scores(given: Any, allowed: Allowed) -> dict[str, Score]:
     return {excerpt(str(key)): _score(value, allowed) for key, value in given.items()}
 
 
+def passes(bar: Bar, key: str, value: Value | None) -> bool | None:
+    """A limit that cannot apply to a single value is an error, or it would pass everything."""
+    passed = bar.passed(key, value)
+    if passed is None and not key and value is not None and bar.is_set:
+        raise _invalid(
+            f"Its limits cannot apply to {excerpt(repr(value))}. A number takes a plain min "
+            "or max, "
+            "and a category takes passing."
+        )
+    return passed
+
+
 def is_range(allowed: Allowed) -> bool:
     return (
         isinstance(allowed, tuple)
@@ -75,6 +87,8 @@ def plain(value: Any) -> Value:
 def _score(given: Any, allowed: Allowed) -> Score:
     wrapped = hasattr(given, "value") and hasattr(given, "reason")  # Ours, or that of Ragas.
     value, reason = (given.value, given.reason) if wrapped else (given, None)
+    if wrapped and value is None and not isinstance(given, Score):  # Ragas's way to fail.
+        raise MetricError(excerpt(str(reason or "It gave no value."), 1000))
     if value is not None:
         value = _within(plain(value), allowed)
     passed = given.passed if isinstance(given, Score) else None

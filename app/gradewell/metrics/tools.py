@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from gradewell.core.text import as_text, storable
 from gradewell.metrics.commands import run_command
 from gradewell.metrics.scores import MetricError
 
@@ -50,8 +51,8 @@ class Judges:
         judge: str | None = None,
     ) -> JudgeReply:
         """`about` holds the texts to look at, by name. `judge` is the request's by default."""
-        request = {"question": question, "about": dict(about or {}), "choices": list(choices)}
-        return JudgeReply(**await self._serve("judges", request | {"judge": judge}))
+        request = {"question": str(question), "about": _texts(about), "choices": list(choices)}
+        return JudgeReply(**await self._serve("judges", request | {"judge": judge and str(judge)}))
 
 
 class Runner:
@@ -76,10 +77,17 @@ class Runner:
             raise MetricError('Give the command as a list, such as ["lean", "Proof.lean"].')
         request = {
             "command": list(map(str, command)),
-            "files": dict(files or {}),
-            "stdin": stdin,
-            "seconds": timeout_seconds,
+            "files": _texts(files),
+            "stdin": storable(str(stdin)),
+            "seconds": float(timeout_seconds),
             "cwd": cwd and str(cwd),
-            "env": dict(env or {}),
+            "env": _texts(env),
         }
         return CommandResult(**await self._serve("runner", request))
+
+
+def _texts(values: Mapping[str, Any] | None) -> dict[str, str]:
+    return {
+        str(name): storable(as_text(value) if isinstance(value, dict | list) else str(value))
+        for name, value in (values or {}).items()
+    }

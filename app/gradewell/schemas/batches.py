@@ -14,6 +14,7 @@ from gradewell.schemas.items import either
 from gradewell.schemas.options import Options
 
 BatchStatus = Literal["queued", "running", "paused", "completed", "cancelled", "failed"]
+BatchKind = Literal["batch", "leaderboard", "audit"]
 ACTIVE = ("queued", "running")
 
 Cap = Annotated[float, Field(ge=0, le=1e9, description="It pauses before this would be passed.")]
@@ -73,6 +74,7 @@ class Counts(BaseModel):
 class Batch(BaseModel):
     id: str
     name: str | None
+    kind: BatchKind
     mode: Mode
     status: BatchStatus = Field(description="`completed`: every item is graded or failed.")
     status_code: str | None = Field(description="Why it stopped, as a stable code.")
@@ -109,6 +111,7 @@ class Estimate(BaseModel):
 
 class BatchQuery(Paging):
     status: BatchStatus | None = None
+    kind: BatchKind | None = None
 
 
 class ResultsQuery(BaseModel, extra="forbid"):

@@ -23,6 +23,7 @@ def _address(url: str, example: str) -> SplitResult:
 
 class JudgeConfig(Input):
     model: str | None = Field(None, min_length=1)
+    panel: list[Name] | None = Field(None, min_length=2, max_length=9)
     url: str | None = None
     key_env: str | None = Field(None, min_length=1)
     api_version: str | None = None
@@ -50,6 +51,12 @@ class JudgeConfig(Input):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if self.panel:
+            if others := self.model_fields_set - {"panel"}:
+                raise ValueError(f"a panel takes no {min(others)}; set that on its judges")
+            if len(set(self.panel)) < len(self.panel):
+                raise ValueError("a panel names each judge once; use samples for more draws")
+            return self
         if self.embedded and (self.url or self.key_env or self.api_version):
             raise ValueError("an embedded judge takes no url, key_env or api_version")
         if not self.embedded and not self.model:

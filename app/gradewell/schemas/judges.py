@@ -18,6 +18,7 @@ class Price(Input):
 class JudgeInfo(BaseModel):
     name: str
     model: str | None = Field(description="Null while the embedded judge is starting.")
+    panel: list[str] | None = Field(None, description="The judges that vote.")
     embedded: bool
     trial: bool = Field(description="A model that is only good for trying the product.")
     context_tokens: int | None

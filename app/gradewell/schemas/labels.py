@@ -15,7 +15,7 @@ class NewLabel(Input):
     """Give one of `score`, `label` and `winner`."""
 
     grade_id: ShortText
-    annotator: ShortText | None = Field(None, min_length=1, description="The caller by default.")
+    annotator: ShortText | None = Field(None, pattern=r"\S", description="The caller by default.")
     score: float | None = None
     label: ShortText | None = None
     winner: Winner | None = None

@@ -1,31 +1,20 @@
 """Reports on many grades."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from gradewell.core.outcomes import Failure
 from gradewell.core.rubrics import Number
 from gradewell.schemas.batches import Counts
+from gradewell.schemas.estimates import Estimates, Interval
 from gradewell.schemas.grades import GradeFilter
 from gradewell.schemas.metrics import Value
+from gradewell.schemas.trust import Agreement, Position
 
 Period = Literal["hour", "day", "week", "month"]
 Grouping = Literal["rubric", "judge", "system", "mode"]
-
-
-class Interval(BaseModel):
-    """An estimate with its 95% interval. `notes` says why any part is null."""
-
-    value: float
-    low: float | None
-    high: float | None
-
-
-class Estimates(BaseModel):
-    judge: Interval | None = Field(None, description="The judge's own figure.")
-    corrected: Interval | None = Field(None, description="People's figure; it needs labels.")
 
 
 class MetricSummary(BaseModel):
@@ -49,6 +38,8 @@ class Summary(BaseModel):
     scale: tuple[Number, Number] | None = Field(description="That of `mean`.")
     mean: Estimates = Field(description="The mean score, or A's win rate with a tie as half.")
     pass_rate: Estimates
+    agreement: Agreement
+    position: Position | None = Field(description="For pairs.")
     metrics: dict[str, MetricSummary]
     notes: list[str]
 
@@ -59,10 +50,20 @@ class Group(Summary):
 
 
 class Report(Summary):
+    sentences: dict[str, str] = Field(description="Each figure in plain words, by its path.")
     systems: dict[str, Summary] = Field(description="For pairs, each system's own win rate.")
     groups: list[Group] = Field(description="With `interval` or `group_by`.")
 
 
+Width = Annotated[
+    float | None,
+    Field(
+        ge=1e-4, le=1e9, description="The width to count labels towards, on the scale of `mean`."
+    ),
+]
+
+
 class ReportQuery(GradeFilter):
+    width: Width = None
     interval: Period | None = None
     group_by: Grouping | None = None

@@ -9,6 +9,7 @@ from functools import partial
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
 from gradewell.judge.judge import Judge
+from gradewell.judge.panel import Panel
 from gradewell.services.library_files import LibraryFiles
 from gradewell.services.metrics.catalog import Catalog, open_catalog
 from gradewell.settings import Settings
@@ -21,7 +22,8 @@ from gradewell.store.migrate import open_database
 class Backend:
     settings: Settings
     database: Database
-    judges: dict[str, Judge]
+    judges: dict[str, Panel]
+    """All that a request can name. A single judge is a panel of one."""
     files: LibraryFiles
     metrics: Catalog
     own_batches: set[str] | None = None
@@ -40,7 +42,7 @@ class Backend:
     def works_on(self, batch_id: str) -> bool:
         return self.own_batches is None or batch_id in self.own_batches
 
-    def judge(self, name: str) -> Judge:
+    def judge(self, name: str) -> Panel:
         if name not in self.judges:
             raise Invalid(
                 f"No judge is named '{excerpt(name)}'. There are: {', '.join(self.judges)}.",
@@ -49,7 +51,11 @@ class Backend:
             )
         return self.judges[name]
 
-    def judge_like(self, name: str, signature: str) -> Judge | None:
+    @property
+    def single_judges(self) -> list[Judge]:
+        return [panel.members[0] for panel in self.judges.values() if len(panel.members) == 1]
+
+    def judge_like(self, name: str, signature: str) -> Panel | None:
         judge = self.judges.get(name)
         return judge if judge and judge.signature == signature else None
 
@@ -81,7 +87,9 @@ async def open_backend(settings: Settings, *, private: bool = False) -> AsyncIte
             name: Judge(name, judge, models, partial(book, name))
             for name, judge in settings.judges.items()
         }
+        members = {name: [name] for name in judges} | settings.panels
+        panels = {name: Panel(name, [judges[one] for one in own]) for name, own in members.items()}
         try:
-            yield Backend(settings, database, judges, files, metrics, set() if private else None)
+            yield Backend(settings, database, panels, files, metrics, set() if private else None)
         finally:
             await asyncio.gather(*(judge.connector.close() for judge in judges.values()))

@@ -57,7 +57,7 @@ async def examine(backend: Backend, judge: Judge) -> AsyncIterator[Finding]:
         options = Options(judge=judge.name)
         planner = await asyncio.to_thread(Planner, backend, DEFAULT_PROJECT, mode, options, _RUBRIC)
         plan = planner.plan({"instruction": _QUESTION, **responses})
-        questions = grading.questions_of(plan, connection)
+        questions = grading.questions_of(plan, [connection])
         config, ledger = judge.settings.config, Ledger(new_id())
         patience = Patience(None if config.embedded or config.timeout_seconds else _SECONDS)
         return await grading.answer(plan, questions, ledger, patience), ledger

@@ -6,6 +6,7 @@ from collections import ChainMap, Counter
 from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any, TypeVar
 
 from gradewell.core import scoring
@@ -20,6 +21,7 @@ from gradewell.judge.connection import Connection
 from gradewell.judge.exchange import Exchange, Ledger, Question
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.judge import Judge
+from gradewell.judge.panel import Panel
 from gradewell.judge.patience import Patience
 from gradewell.judge.prompts import RESPONSES, Prompt
 from gradewell.judge.relabel import swap_labels
@@ -51,8 +53,9 @@ class Plan:
     """None for a grade of metrics alone, which has no prompts."""
     template: PinnedTemplate
     options: Options
-    judge: Judge
-    params: dict[str, Any]
+    judge: Panel
+    params: list[dict[str, Any]]
+    """For each member."""
     prompts: list[Prompt]
     warnings: list[Notice]
     measuring: Measuring | None
@@ -63,48 +66,51 @@ class Plan:
 
     @property
     def questions(self) -> int:
-        return len(self.prompts) * self.options.samples
+        return len(self.prompts) * self.options.samples * len(self.judge.members)
+
+    @property
+    def pass_score(self) -> float | None:
+        return self.rubric.rubric.pass_score if self.rubric else None
 
     @property
     def most_calls(self) -> int:
         """With one for each metric that may ask a judge."""
-        return self.questions + (self.measuring.asks if self.measuring else 0)
+        return self.questions + (self.measuring.asks if self.measuring else 0) * len(
+            self.judge.members
+        )
 
     @property
     def prompt_tokens(self) -> int:
         """About as many as those calls hold."""
         own = sum(tokens.about(one.messages) for one in self.prompts) * self.options.samples
+        own *= len(self.judge.members)
         asks = self.most_calls - self.questions
         return own + (asks and asks * len(as_text(self.item)) // 4)
 
 
-def questions_of(plan: Plan, connection: Connection) -> list[Question]:
-    """Every sample of every prompt, each with a key that changes if its reply could."""
+def questions_of(plan: Plan, connections: Sequence[Connection]) -> list[Question]:
+    """Every judge's samples of every prompt, each with a key that changes if its reply could."""
     options, reply_format = plan.options, plan.template.definition.get("reply_format")
-    shared = [_CACHE_VERSION, plan.project, connection.identity, sorted(plan.params.items())]
-    shared += [options.feedback, reply_format, plan.judge.prefill and options.samples > 1]
+    many = options.samples > 1
     drawn = Counter[str]()
     questions = []
     for prompt in plan.prompts:
-        stem = digest([shared, prompt.messages, prompt.choices.options])
-        for sample in range(options.samples):
-            params = plan.params
-            if "seed" in params:  # One seed for all would make them one sample.
-                params = params | {"seed": params["seed"] + sample}
-            drawn[stem] += 1
-            key = f"{stem}/{drawn[stem]}"
-            questions.append(
-                Question(
-                    plan.judge,
-                    prompt,
-                    sample + 1,
-                    options.samples > 1,
-                    params,
-                    options.feedback,
-                    reply_format,
-                    key,
+        for judge, connection, own in zip(
+            plan.judge.members, connections, plan.params, strict=True
+        ):
+            shared = [_CACHE_VERSION, plan.project, connection.identity, sorted(own.items())]
+            shared += [options.feedback, reply_format, judge.prefill and many]
+            stem = digest([shared, prompt.messages, prompt.choices.options])
+            for sample in range(options.samples):
+                # One seed for all would make them one sample.
+                params = own | {"seed": own["seed"] + sample} if "seed" in own else own
+                drawn[stem] += 1
+                key = f"{stem}/{drawn[stem]}"
+                questions.append(
+                    Question(
+                        judge, prompt, sample + 1, many, params, options.feedback, reply_format, key
+                    )
                 )
-            )
     return questions
 
 
@@ -123,7 +129,7 @@ async def answer(
         _outcome(plan, plan.rubric, draws) if plan.rubric else Outcome(passed=all_passed(metrics))
     )
     if outcome.error is None:
-        warnings += _failed_samples(draws)
+        warnings += _failed_samples(draws, "votes" if len(plan.judge.members) > 1 else "samples")
     result = result_of(plan, outcome, ledger.calls, warnings)
     if metrics:
         result.metrics = metrics
@@ -131,8 +137,16 @@ async def answer(
 
 
 def _outcome(plan: Plan, rubric: PinnedRubric, draws: Sequence[Draw]) -> Outcome:
-    samples = plan.options.samples
-    groups = [draws[start : start + samples] for start in range(0, len(draws), samples)]
+    members, samples = plan.judge.members, plan.options.samples
+    if len(members) > 1:
+        names = [
+            f"{one.name}, sample {n + 1}" if samples > 1 else one.name
+            for one in members
+            for n in range(samples)
+        ]
+        draws = [scoring.as_vote(draw, name) for draw, name in zip(draws, cycle(names))]
+    size = len(members) * samples
+    groups = [draws[start : start + size] for start in range(0, len(draws), size)]
     if plan.mode == "absolute":
         return scoring.absolute(rubric.rubric, iter(groups))
     return scoring.relative([groups[0], *(_unswapped(plan, group) for group in groups[1:])])
@@ -146,19 +160,29 @@ async def _ask_for_metric(
     name: str | None,
     prompt: Prompt,
 ) -> Draw:
+    async def vote(judge: Judge, connection: Connection) -> Draw:
+        params = judge.params | (plan.options.params.given() if panel is plan.judge else {})
+        asked = [
+            judge.name,
+            sorted(params.items()),
+            prompt.part,
+            prompt.messages,
+            prompt.choices.options,
+        ]
+        key = digest([_CACHE_VERSION, plan.project, connection.identity, asked])
+        if plan.options.cache and key not in ledger.stored:
+            found = await plan.backend.database.look_up(reusable, [key])
+            ledger.stored = ChainMap(found, ledger.stored)  # type: ignore[arg-type]
+        question = Question(judge, prompt, 1, False, params, True, None, key)
+        return await ask(Exchange(question, ledger, patience), warnings)
+
     try:
-        judge = plan.judge if name is None else plan.backend.judge(name)
-        connection = await judge.connect(patience)
+        panel = plan.judge if name is None else plan.backend.judge(name)
+        connections = await panel.connect(patience)
     except (Invalid, CallFailed) as error:
         return Failure(code=error.code, message=str(error))
-    params = judge.params | (plan.options.params.given() if judge is plan.judge else {})
-    asked = [sorted(params.items()), prompt.part, prompt.messages, prompt.choices.options]
-    key = digest([_CACHE_VERSION, plan.project, connection.identity, asked])
-    if plan.options.cache and key not in ledger.stored:
-        found = await plan.backend.database.look_up(reusable, [key])
-        ledger.stored = ChainMap(found, ledger.stored)  # type: ignore[arg-type]
-    question = Question(judge, prompt, 1, False, params, True, None, key)
-    return await ask(Exchange(question, ledger, patience), warnings)
+    votes = await all_of([vote(*one) for one in zip(panel.members, connections, strict=True)])
+    return scoring.majority(votes, prompt.choices)
 
 
 async def all_of(steps: Sequence[Awaitable[T]]) -> list[T]:
@@ -181,11 +205,11 @@ def awaited(plan: Plan, warnings: Sequence[Notice]) -> Result:
 def result_of(
     plan: Plan, outcome: Outcome, calls: Sequence[CallRecord] = (), warnings: Sequence[Notice] = ()
 ) -> Result:
-    connection = plan.judge.connector.current
     notices = [*plan.warnings, *warnings, *(notice for call in calls for notice in call.warnings)]
-    if calls and connection and connection.trial:
-        message = f"{connection.model} is for trying Gradewell. Do not rely on its verdicts."
-        notices.append(Notice(code="trial_judge", message=message))
+    for member in plan.judge.members if calls else ():
+        if (connection := member.connector.current) and connection.trial:
+            message = f"{connection.model} is for trying Gradewell. Do not rely on its verdicts."
+            notices.append(Notice(code="trial_judge", message=message))
     return Result(
         **{name: value for name, value in vars(outcome).items() if value is not None},
         **_used(plan),
@@ -226,11 +250,11 @@ def _unswapped(plan: Plan, draws: Sequence[Draw]) -> list[Draw]:
     ]
 
 
-def _failed_samples(draws: Sequence[Draw]) -> Iterator[Notice]:
+def _failed_samples(draws: Sequence[Draw], what: str) -> Iterator[Notice]:
     failures = [draw for draw in draws if isinstance(draw, Failure)]
     if failures:
         yield Notice(
-            code="samples_failed",
-            message=f"{len(failures)} of {len(draws)} samples failed and were left out. "
+            code=f"{what}_failed",
+            message=f"{len(failures)} of {len(draws)} {what} failed and were left out. "
             f"The first: {failures[0].message}",
         )

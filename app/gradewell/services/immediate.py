@@ -66,6 +66,7 @@ def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, obje
     result = grading.awaited(plan, own)
     return GradeRecord(
         *(grade_id, plan.project, None, now(), plan.mode, "pending", item, options, result),
+        pass_score=plan.pass_score,
         subject=planner.subject(plan, grade_id),
     )
 
@@ -74,10 +75,10 @@ async def _result(backend: Backend, plan: Plan, ledger: Ledger, patience: Patien
     if not plan.prompts:
         return await grading.answer(plan, [], ledger, patience)
     try:
-        connection = await plan.judge.connect(patience)
+        connections = await plan.judge.connect(patience)
     except CallFailed as failed:
         return grading.result_of(plan, Outcome(error=failed.failure))
-    questions = grading.questions_of(plan, connection)
+    questions = grading.questions_of(plan, connections)
     if plan.options.cache:
         keys = [question.key for question in questions]
         read = backend.database.look_up if len(keys) <= 2 else backend.database.read

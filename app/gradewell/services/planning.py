@@ -10,7 +10,7 @@ from gradewell.core.errors import Invalid, LimitExceeded
 from gradewell.core.labels import standard_of, subject_of
 from gradewell.core.names import parse_reference
 from gradewell.core.outcomes import Notice
-from gradewell.core.rubrics import Composite
+from gradewell.core.rubrics import Composite, Rubric
 from gradewell.core.verdicts import Mode
 from gradewell.judge.prompts import Prompt, build_prompts
 from gradewell.schemas.items import JUDGED_FIELDS
@@ -21,6 +21,12 @@ from gradewell.services.metrics.measuring import Measuring
 from gradewell.services.pinning import PinnedRubric, pin_rubric, pin_template
 
 _INLINE_KEPT = 256
+
+
+def check_judged(item: dict[str, Any], mode: Mode) -> None:
+    for name in JUDGED_FIELDS[mode]:
+        if name not in item:
+            raise Invalid(f"{name} is required.", field=name)
 
 
 class Planner:
@@ -67,15 +73,17 @@ class Planner:
     def plan(self, item: dict[str, Any]) -> Plan:
         own, options = item.get("rubric"), self.options
         rubric = self.rubric if own is None else self._pinned(own)
-        params = self.judge.params | options.params.given()
+        params = [member.params | options.params.given() for member in self.judge.members]
         prompts: list[Prompt] = []
         warnings: list[Notice] = []
         if rubric or not self.measuring:
             prompts, warnings = self._prompts(item, rubric)
         if self.measuring:
             self.measuring.check(item)
-        if prompts and options.samples > 1 and params.get("temperature") == 0:
-            params["temperature"] = 1.0
+        if prompts and options.samples > 1 and any(one.get("temperature") == 0 for one in params):
+            params = [
+                one | {"temperature": 1.0} if one.get("temperature") == 0 else one for one in params
+            ]
             message = "At temperature 0 all samples would be the same, so they were drawn at 1."
             warnings.append(Notice(code="temperature_raised", message=message))
         if rubric and own is not None:
@@ -84,6 +92,10 @@ class Planner:
             *(self._backend, self._project, self.mode, item, rubric, self.template, options),
             *(self.judge, params, prompts, warnings, self.measuring),
         )
+
+    def rubric_of(self, item: dict[str, Any]) -> Rubric | None:
+        pinned = self._pinned(item["rubric"]) if "rubric" in item else self.rubric
+        return pinned.rubric if pinned else None
 
     def subject(self, plan: Plan, origin: str) -> str | None:
         """What the item's labels belong to."""
@@ -99,9 +111,7 @@ class Planner:
     def _prompts(
         self, item: dict[str, Any], rubric: PinnedRubric | None
     ) -> tuple[list[Prompt], list[Notice]]:
-        for name in JUDGED_FIELDS[self.mode]:
-            if name not in item:
-                raise Invalid(f"{name} is required.", field=name)
+        check_judged(item, self.mode)
         if rubric is None:
             raise Invalid(
                 "rubric is required. Give a stored name such as helpfulness, text or an object.",
@@ -113,7 +123,9 @@ class Planner:
             feedback=options.feedback,
             both_orders=options.both_orders,
         )
-        if (questions := len(prompts) * options.samples) > limits.QUESTIONS_PER_GRADE:
+        if (
+            questions := len(prompts) * options.samples * len(self.judge.members)
+        ) > limits.QUESTIONS_PER_GRADE:
             raise LimitExceeded(
                 f"This needs {questions:,} calls, one for each sample of each criterion. "
                 f"The limit for one grade is {limits.QUESTIONS_PER_GRADE:,}.",

@@ -9,6 +9,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+Z = 1.959963984540054
+
 
 class Bounds(NamedTuple):
     value: float
@@ -41,6 +43,19 @@ class ClusteredMean:
         self.count += 1
         self._total += value
 
+    @property
+    def value(self) -> float:
+        return self._total / max(self.count, 1)
+
+    @property
+    def variance(self) -> float:
+        """Of the mean. It needs two clusters."""
+        return self._variance(self.value)
+
+    def open_cluster(self, cluster: Hashable) -> tuple[int, float]:
+        """The count and sum so far of the cluster that is being added."""
+        return (self._n, self._s) if cluster == self._cluster else (0, 0)
+
     def mean(self, least: float | None = 0, most: float | None = 1) -> Bounds | None:
         """A t interval, kept within the range that the values have."""
         if not self.count:
@@ -48,7 +63,7 @@ class ClusteredMean:
         value = self._total / self.count
         if self.clusters < 2:
             return Bounds(value, None, None)
-        half = _t(self.clusters - 1) * math.sqrt(self._variance(value))
+        half = t_quantile(self.clusters - 1) * math.sqrt(self._variance(value))
         low, high = value - half, value + half
         return Bounds(
             value,
@@ -65,7 +80,7 @@ class ClusteredMean:
             return Bounds(p, None, None)
         variance = self._variance(p) * (self.clusters - 1) / self.clusters
         n = min(self.count, p * (1 - p) / variance) if variance else self.clusters
-        z = 1.959963984540054
+        z = Z
         centre = (p + z * z / (2 * n)) / (1 + z * z / n)
         half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
         return Bounds(p, max(0.0, min(p, centre - half)), min(1.0, max(p, centre + half)))
@@ -85,7 +100,7 @@ class ClusteredMean:
         self._n, self._s = 0, 0
 
 
-def _t(degrees: int) -> float:
+def t_quantile(degrees: int) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, 0.975))

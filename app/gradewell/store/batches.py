@@ -11,7 +11,7 @@ from gradewell.core.ids import ID_PATTERN, item_ids, now
 from gradewell.core.outcomes import Notice
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Page
-from gradewell.schemas.batches import ACTIVE, Batch, BatchQuery, Counts
+from gradewell.schemas.batches import ACTIVE, Batch, BatchKind, BatchQuery, Counts
 from gradewell.schemas.grades import JudgeUsed, Usage
 from gradewell.store.database import Connection
 from gradewell.store.grades import HIDDEN, GradeRecord
@@ -39,6 +39,7 @@ class BatchRecord:
     setup: dict[str, Any]
     """Fixed at the start: `options` and `rubric` as pinned, their pins, `fields`."""
     name: str | None = None
+    kind: BatchKind = "batch"
     status: str = "loading"
     status_code: str | None = None
     status_reason: str | None = None
@@ -102,7 +103,7 @@ class BatchRecord:
         )
 
 
-_PUBLIC = ["id", "name", "mode", "status", "status_code", "status_reason", "resumes_at"]
+_PUBLIC = ["id", "name", "kind", "mode", "status", "status_code", "status_reason", "resumes_at"]
 _PUBLIC += ["max_cost_usd", "label_overlap", "created_at", "finished_at"]
 _CHANGING = [name for name in BatchRecord.__dataclass_fields__ if name not in ("id", "setup")]
 
@@ -157,6 +158,8 @@ def page(connection: Connection, project: str, query: BatchQuery) -> Page[Batch]
     select = select.where(
         _column.status == query.status if query.status else _column.status.not_in(HIDDEN)
     )
+    if query.kind:
+        select = select.filter_by(kind=query.kind)
     if cursor := query.after(ID_PATTERN):
         select = select.where(_column.id < cursor)
     rows = connection.execute(select.order_by(_column.id.desc()).limit(query.limit + 1)).mappings()

@@ -55,6 +55,7 @@ class GradeRecord:
     result: Result
     subject: str | None = None
     trial: bool = False
+    pass_score: float | None = None
 
     def settle(self, result: Result) -> None:
         self.result = result
@@ -75,7 +76,8 @@ class GradeRecord:
 
 def prepare(record: GradeRecord, imported: Sequence[Judgement] = ()) -> Prepared:
     item, rubric, judge = record.item, record.result.rubric, record.result.judge
-    asked = as_text(item.get("instruction", record.id))
+    place = position_of(record.id) if record.batch_id else record.id
+    asked = as_text(item.get("instruction", item.get("id", place)))
     cluster = hashlib.blake2b(asked.encode(), digest_size=7).digest()
     row = {
         "id": record.id,
@@ -90,6 +92,7 @@ def prepare(record: GradeRecord, imported: Sequence[Judgement] = ()) -> Prepared
         "system_b": item.get("system_b"),
         "subject": record.subject,
         "trial": record.trial,
+        "pass_score": record.pass_score,
         "cluster": int.from_bytes(cluster),
         "item": to_json(item).decode(),
         "options": None if record.options is None else to_json(record.options).decode(),
@@ -249,6 +252,11 @@ def _outcome(record: GradeRecord) -> dict[str, Any]:
         "metrics": to_json(metrics).decode() if metrics else None,
         "status": record.status,
         "error_code": result.error and result.error.code,
+        "orders": None
+        if result.consistent is None
+        else " ".join(str(p.verdict) for p in result.parts),
+        "model": result.judge and result.judge.model,
+        "cost_usd": None if result.cached else result.usage.cost_usd,
         "doubt": doubt_of(result),
         "score": result.score,
         "scale_low": low,
@@ -274,6 +282,7 @@ def _records(connection: Connection, query: sa.Select[Any]) -> list[GradeRecord]
             result=Result.model_validate_json(row[8]),
             subject=row[9],
             trial=row[10],
+            pass_score=row[11],
         )
         for row in connection.execute(wanted)
     ]

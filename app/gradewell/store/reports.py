@@ -1,20 +1,26 @@
-"""The verdicts that a report sums up."""
+"""The verdicts and labels that reports sum up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from gradewell.core.ids import item_ids
+from gradewell.core.labels import Sampling
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.grades import GradeFilter, GradeStatus
 from gradewell.store.database import Connection, stream
 from gradewell.store.grades import conditions
-from gradewell.store.tables import grades
+from gradewell.store.tables import grades, labels
 
 
 class Scored(NamedTuple):
+    id: str
+    batch_id: str | None
+    subject: str | None
     cluster: int
     mode: Mode
     status: GradeStatus
@@ -22,23 +28,59 @@ class Scored(NamedTuple):
     score: float | None
     scale_low: float | None
     scale_high: float | None
+    pass_score: float | None
     label: str | None
     winner: str | None
+    orders: str | None
+    """For a pair in both orders, the winner of each."""
     passed: bool | None
     system: str | None
     system_b: str | None
     rubric_key: str | None
+    rubric_version: int | None
     judge: str | None
+    model: str | None
+    cost_usd: float | None
+    """None where replies were reused."""
     created_at: datetime
     metrics: str | None
     """JSON: for each key, the value, whether it passed, and any error's code."""
 
 
-def by_cluster(connection: Connection, project: str, wanted: GradeFilter) -> Iterator[Scored]:
-    """Streams, with the grades of each instruction together."""
-    query = sa.select(*(grades.c[name] for name in Scored._fields))
-    query = query.where(*conditions(project, wanted)).order_by(grades.c.cluster)
-    return map(Scored._make, stream(connection, query))
+class Given(NamedTuple):
+    """One person's label."""
+
+    sampling: Sampling
+    score: float | None
+    label: str | None
+    winner: str | None
+
+
+_SCORED = sa.select(*(grades.c[name] for name in Scored._fields)).order_by(
+    grades.c.cluster, grades.c.id
+)
+_WIDTH = len(Scored._fields)
+
+
+def by_cluster(
+    connection: Connection, project: str, wanted: GradeFilter, *, only_labelled: bool = False
+) -> Iterator[tuple[Scored, list[Given]]]:
+    """Streams grades with their labels, those of each instruction together."""
+    query = (
+        _SCORED.add_columns(*(labels.c[name] for name in Given._fields))
+        .join_from(grades, labels, grades.c.subject == labels.c.subject, isouter=not only_labelled)
+        .where(*conditions(project, wanted))
+    )
+    for _, same in groupby(stream(connection, query), lambda row: row[0]):
+        rows = list(same)
+        given = [Given._make(row[_WIDTH:]) for row in rows] if rows[0][_WIDTH] else []
+        yield Scored._make(rows[0][:_WIDTH]), given
+
+
+def of_batches(connection: Connection, batch_ids: Sequence[str]) -> Iterator[Scored]:
+    """Likewise, without labels."""
+    within = sa.or_(*(grades.c.id.between(*item_ids(one)) for one in set(batch_ids)))
+    return map(Scored._make, stream(connection, _SCORED.where(within)))
 
 
 def items(connection: Connection, project: str, wanted: GradeFilter) -> Iterator[dict[str, Any]]:

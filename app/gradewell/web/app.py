@@ -17,6 +17,7 @@ from gradewell.web.pages import (
     settings,
     signing_in,
     templates,
+    trust,
     uploads,
 )
 from gradewell.web.rendering import STATIC
@@ -25,7 +26,7 @@ from gradewell.web.visit import Visit
 
 _MODULES = (
     *(home, signing_in, rubrics, editor, templates, library),
-    *(playground, uploads, batches, labelling, grades, settings),
+    *(playground, uploads, batches, labelling, trust, grades, settings),
 )
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
-from gradewell.schemas.reports import Group, Interval, Summary
+from gradewell.schemas.estimates import Interval
+from gradewell.schemas.reports import Group, Summary
 
 _MOST_BARS = 12
 _BINS = 10

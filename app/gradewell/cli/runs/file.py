@@ -1,5 +1,6 @@
 """Reads the file that describes a run."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,11 +11,11 @@ from gradewell.cli.batch import output_path
 from gradewell.cli.grade import rubric_argument
 from gradewell.cli.runs.gates import Gate, read_gates
 from gradewell.core.errors import ConfigError, Invalid
+from gradewell.core.ids import ID_PATTERN
 from gradewell.schemas.base import Input, suggestion, validated
 from gradewell.schemas.batches import BatchOptions
 from gradewell.schemas.config import CodeConfig, ConfigFile
 from gradewell.schemas.items import either
-from gradewell.schemas.metrics import Bar
 from gradewell.settings import Overlay, read_yaml
 
 _OPTIONS = BatchOptions.model_fields.keys() - {"dry_run"}
@@ -23,6 +24,7 @@ _CHANGEABLE = ("name", "max_cost_usd")
 
 class _Keys(Input):
     data: str
+    baseline: str | None = None
     output: str | None = None
     junit: str | None = None
     gates: Annotated[dict[str, Any] | list[Any], either("figures with their limits")] = Field(
@@ -34,8 +36,9 @@ class _Keys(Input):
 @dataclass(frozen=True)
 class Evaluation:
     data: Path
+    baseline: Path | str | None
+    """A file to grade likewise, or a batch's id."""
     output: Path
-    junit: Path | None
     options: dict[str, Any]
     changeable: dict[str, Any]
     gates: list[Gate]
@@ -50,6 +53,16 @@ def read_evaluation(path: Path) -> Evaluation:
         return _evaluation(given, path)
     except Invalid as error:
         raise ConfigError(f"{path}: {error.message}") from None
+
+
+def junit_path(path: Path) -> Path | None:
+    """Found even in a file with faults, so that an earlier run's XML can be replaced."""
+    given = read_yaml(path)
+    for key, suffix in (("junit", None), ("output", ".junit.xml"), ("data", ".graded.junit.xml")):
+        if isinstance(given, dict) and isinstance(given.get(key), str) and given[key].strip("./"):
+            found = path.parent / Path(given[key]).expanduser()
+            return found.with_suffix(suffix) if suffix else found
+    return None
 
 
 def _evaluation(given: Any, path: Path) -> Evaluation:
@@ -73,16 +86,27 @@ def _evaluation(given: Any, path: Path) -> Evaluation:
     data = path.parent / Path(keys.data).expanduser()
     if not data.is_file():
         raise Invalid(f"data: {data} is not a file.")
+    gates = read_gates(keys.gates, names)
+    if not keys.baseline and any(gate.figure.startswith("comparison") for gate in gates):
+        raise Invalid("gates: a comparison needs a baseline.")
     return Evaluation(
+        baseline=keys.baseline and _baseline(keys.baseline, path.parent),
         data=data,
         output=output_path(data, path.parent / keys.output if keys.output else None),
-        junit=path.parent / keys.junit if keys.junit else None,
         options={key: value for key, value in options.items() if key not in _CHANGEABLE},
         changeable={"name": checked.name or path.name[:200], "max_cost_usd": checked.max_cost_usd},
-        gates=read_gates(keys.gates, names),
+        gates=gates,
         max_failed=keys.max_failed,
         overlay=Overlay(config, path),
     )
+
+
+def _baseline(given: str, folder: Path) -> Path | str:
+    if re.fullmatch(ID_PATTERN, given):
+        return given
+    if not (file := folder / Path(given).expanduser()).is_file():
+        raise Invalid(f"baseline: {file} is neither a file nor a batch's id.")
+    return file
 
 
 def _metrics(given: Any) -> tuple[Any, dict[str, Any]]:
@@ -94,9 +118,11 @@ def _metrics(given: Any) -> tuple[Any, dict[str, Any]]:
     named, code = [], {}
     for entry in given:
         if isinstance(entry, dict) and "name" in entry and entry.keys() & CodeConfig.model_fields:
-            asked = {k: v for k, v in entry.items() if k in ("name", "as", *Bar.model_fields)}
-            code[entry["name"]] = {k: v for k, v in entry.items() if k not in ("name", "as")}
-            entry = asked
+            # Under its alias, so that one class can be set up twice.
+            name, own = entry.get("as") or entry["name"], {"function_name": entry["name"]}
+            own = own if "source_file" in entry and "class_name" not in entry else {}
+            code[name] = own | {k: v for k, v in entry.items() if k not in ("name", "as")}
+            entry = name
         named.append(entry)
     return named, code
 

@@ -9,11 +9,16 @@ from pydantic import BaseModel, model_validator
 from gradewell.core.errors import Invalid
 from gradewell.core.text import figure
 from gradewell.schemas.base import Input, suggestion, validated
+from gradewell.schemas.comparisons import Comparison
 from gradewell.schemas.reports import Report
 
 # Where a gate names a whole, this is the part that is meant.
-_MEANT = ("judge", "value")
-_COUNTED = ("errors", "distribution")
+_MEANT = ("judge", "difference", "value")
+
+
+class Figures(Report):
+    comparison: Comparison | None
+    """With the baseline."""
 
 
 class Finding(NamedTuple):
@@ -33,7 +38,7 @@ class Gate(Input):
             raise ValueError("give min or max")
         return self
 
-    def check(self, report: Report) -> Finding:
+    def check(self, report: Figures) -> Finding:
         limits = [(sign, x) for sign, x in ((">=", self.min), ("<=", self.max)) if x is not None]
         name = f"{self.figure} {' and '.join(f'{sign} {x:g}' for sign, x in limits)}"
         value = _look_up(report.model_dump(), self.figure)
@@ -55,16 +60,18 @@ def read_gates(given: dict[str, Any] | list[Any], metrics: Collection[str]) -> l
     for entry in given:
         try:
             gates.append(gate := validated(Gate, entry))
-            _check_name(Report, gate.figure.split("."), metrics)
+            _check_name(Figures, gate.figure.split("."), metrics)
         except Invalid as error:
             name = entry.get("figure", "") if isinstance(entry, dict) else entry
             raise Invalid(f"gates: {name}: {error.message}") from None
     return gates
 
 
-def failures(report: Report, allowed: int) -> Finding:
+def failures(report: Figures, allowed: int) -> Finding:
     """What failed is in no figure, so too much of it voids the gates."""
     counts = {"grades": report.counts.failed}
+    if report.comparison:
+        counts["comparisons with the baseline"] = report.comparison.ungraded
     counts |= {f"checks by {name}": metric.failed for name, metric in report.metrics.items()}
     said = [f"{count:,} {what} failed." for what, count in counts.items() if count]
     broken = [f"{name}: {one.error.message}" for name, one in report.metrics.items() if one.error]
@@ -72,6 +79,26 @@ def failures(report: Report, allowed: int) -> Finding:
         more = [f"max_failed is {allowed}."] if said else []
         return Finding("items graded", "error", " ".join([*said, *more, *broken]))
     return Finding("items graded", "passed", " ".join(said) or "None failed.")
+
+
+def own_limits(report: Report) -> list[Finding]:
+    """A whole-dataset metric's `min` or `max` is a gate, as it has no items to mark."""
+    return [
+        Finding(
+            f"metrics.{name} within its limits",
+            "passed" if one.passed else "failed",
+            f"It is {figure(one.value)}.",
+        )
+        for name, one in report.metrics.items()
+        if one.passed is not None and one.value is not None
+    ]
+
+
+def count_unseen(report: Report, verdicts: Collection[str]) -> None:
+    """Lets a gate find 0 for a verdict that nothing got. A misspelt one must find no figure."""
+    for summary in (report, *report.systems.values()):
+        for verdict in verdicts if summary is report or summary.position is None else ():
+            summary.distribution.setdefault(verdict, 0)
 
 
 def _look_up(node: Any, path: str) -> Any:
@@ -83,7 +110,7 @@ def _look_up(node: Any, path: str) -> Any:
         key = max((k for k in node if f"{path}.".startswith(f"{k}.")), key=len, default=None)
         if key is None:
             return 0 if counted else None
-        node, path, counted = node[key], path[len(key) + 1 :], key in _COUNTED
+        node, path, counted = node[key], path[len(key) + 1 :], key == "errors"
     while isinstance(node, dict) and (key := next((k for k in _MEANT if k in node), None)):
         node = node[key]
     return node

@@ -12,10 +12,12 @@ from gradewell.metrics.scores import MetricError, Score
 from gradewell.schemas.base import Input
 
 _NUMBER = re.compile(
-    r"(?:(?<![\w)])(?P<minus>[-−])[$€£]?)?"
+    r"(?:(?<![\w)])(?P<minus>[-−–])[$€£]?)?"
     r"(?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
-    r"(?P<power>[eE][-+]?\d{1,3}(?!\d))?(?:/(?P<over>[1-9]\d*))?"
+    r"(?P<power>[eE][-+]?\d{1,3}(?!\d))?(?:/(?P<over>[1-9]\d*)|\^\{?(?P<to>-?\d{1,2}(?!\d)))?"
 )
+
+_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
 
 
 class NumericCloseness(Metric):
@@ -43,9 +45,11 @@ class NumericCloseness(Metric):
         return Score(int(close), f"{found:.12g} against {wanted:.12g}")
 
     def _number(self, text: str) -> Decimal | None:
-        matches = list(_NUMBER.finditer(text))
+        matches = list(_NUMBER.finditer(_FRACTION.sub(r"\1/\2", text)))
         if not matches:
             return None
         match = matches[-1 if self.config.pick == "last" else 0]
         number = Decimal(match["digits"].replace(",", "") + (match["power"] or ""))
+        if match["to"] and number:
+            number **= int(match["to"])
         return (-number if match["minus"] else number) / Decimal(match["over"] or 1)

@@ -24,6 +24,8 @@ def words(text: str) -> list[str]:
 def without_punctuation(text: str) -> str:
     """A number keeps its own, as 3.14 is not 314 and -5 is not 5."""
     return "".join(
-        piece if index % 2 else "".join(c for c in piece if unicodedata.category(c)[0] != "P")
+        piece
+        if index % 2
+        else "".join(c for c in piece if c in "#%&@" or unicodedata.category(c)[0] != "P")
         for index, piece in enumerate(_IN_A_NUMBER.split(text))
     )

@@ -7,7 +7,7 @@ from datetime import timedelta
 from gradewell.core.access import Caller
 from gradewell.core.errors import Overloaded
 from gradewell.core.ids import now
-from gradewell.judge.judge import Judge
+from gradewell.judge.panel import Panel
 from gradewell.schemas.grades import Usage
 from gradewell.services.backend import Backend
 from gradewell.store import spending
@@ -18,14 +18,14 @@ _REPLY_TOKENS = 500
 
 @asynccontextmanager
 async def within_allowance(
-    backend: Backend, caller: Caller, judge: Judge, calls: int, prompt_tokens: int
+    backend: Backend, caller: Caller, judge: Panel, calls: int, prompt_tokens: int
 ) -> AsyncIterator[list[Usage]]:
     """Sets an estimate aside first, and then corrects it by the usages that the list is given."""
     used: list[Usage] = []
     if caller.role != "annotator" or not calls:
         yield used
         return
-    pricing = await judge.connector.pricing()
+    pricing = await judge.pricing()
     each = pricing(prompt_tokens // calls, _REPLY_TOKENS, 0, 0) if pricing else 0
     cost, counted = calls * each, 0 if pricing else calls
     holder, started, settings = f"{caller.project}/{caller.name}", now(), backend.settings

@@ -29,10 +29,11 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
     levels = range(wanted.low, wanted.high + 1)
     if not 2 <= len(levels) <= _MOST_LEVELS:
         raise Invalid(f"A draft has 2 to {_MOST_LEVELS} levels.", field="high")
-    judge = backend.judge(wanted.judge)
+    panel = backend.judge(backend.judge(wanted.judge).members[0].name)
+    [judge] = panel.members
     messages = [Message(role="user", content=_prompt(wanted.criteria, levels))]
     cap = {"max_tokens": _EMBEDDED_TOKENS} if judge.settings.config.embedded else {}
-    async with within_allowance(backend, caller, judge, 1, tokens.about(messages)) as used:
+    async with within_allowance(backend, caller, panel, 1, tokens.about(messages)) as used:
         try:
             with judge.admit(1):
                 request = Request(messages, cap | judge.params)

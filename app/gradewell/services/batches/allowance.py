@@ -2,15 +2,15 @@
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import Forbidden, Invalid
-from gradewell.judge.judge import Judge
+from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import Estimate
 from gradewell.services.backend import Backend
 
 
 async def allowed_cap(
-    backend: Backend, caller: Caller, judge: Judge, wanted: float | None
+    backend: Backend, caller: Caller, judge: Panel, wanted: float | None
 ) -> float | None:
-    priced = await judge.connector.pricing() is not None
+    priced = await judge.pricing() is not None
     if wanted is not None and not priced:
         raise Invalid(
             f"The judge {judge.name} has no price, so a spending cap cannot be kept. "

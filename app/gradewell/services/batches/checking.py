@@ -14,9 +14,10 @@ from gradewell.datasets import Row
 from gradewell.schemas.base import validated
 from gradewell.schemas.items import AbsoluteItem, Item, RelativeItem, mode_of
 from gradewell.services.grading import Plan
-from gradewell.services.planning import Planner
+from gradewell.services.planning import Planner, check_judged
 
 _LISTED_FAULTS = 100
+_MODELS: dict[Mode, type[Item]] = {"absolute": AbsoluteItem, "relative": RelativeItem}
 _OTHER_STANDARD = Notice(
     code="labels_not_carried",
     message="Its labels were for another rubric or scale, and do not carry over.",
@@ -79,7 +80,6 @@ def check(
     source: Source, planner: Planner, rubrics: Sequence[Any] | None, findings: Findings
 ) -> Iterator[Checked]:
     """Yields items until the first fault, and raises for all the faults at the end."""
-    model: type[Item] = AbsoluteItem if source.mode == "absolute" else RelativeItem
     planner.template.compiled()  # A fault here is the request's, and not every row's.
     count = 0
     for count, row in enumerate(source.rows, 1):
@@ -93,7 +93,7 @@ def check(
         if rubrics is not None and isinstance(values, dict) and values.get("rubric") is None:
             values = values | {"rubric": rubrics[count - 1]}
         try:
-            item = validated(model, values)
+            item = validated(_MODELS[source.mode], values)
             plan = planner.plan(item.values())
             labels = [] if row.origin else plan.imported_labels()
         except Invalid as error:
@@ -120,6 +120,29 @@ def check(
                 "Give one rubric for all, or one for each.",
                 field="rubric",
             )
+    if findings.fault_count:
+        raise InvalidItems(findings.faults, findings.fault_count)
+
+
+def valid_rows(
+    source: Source, fault_of: Callable[[dict[str, Any]], Invalid | None] = lambda _: None
+) -> Iterator[Row]:
+    """For making other items from them. It raises for all the faults at the end."""
+    findings = Findings()
+    for row in source.rows:
+        for fault in row.faults:
+            findings.fault(fault._replace(row=row.number))
+        if row.faults:
+            continue
+        try:
+            item = validated(_MODELS[source.mode], row.values).values()
+            check_judged(item, source.mode)
+            if own := fault_of(item):
+                raise own
+        except Invalid as error:
+            findings.fault(_located(error, row.number, source))
+        else:
+            yield Row(row.number, item, [])
     if findings.fault_count:
         raise InvalidItems(findings.faults, findings.fault_count)
 

@@ -14,6 +14,7 @@ from gradewell.schemas.batches import Batch, BatchOptions, BatchRequest, Estimat
 from gradewell.services.backend import Backend
 from gradewell.services.batches import states
 from gradewell.services.batches.checking import Source, json_source
+from gradewell.services.batches.deriving import Derivation
 from gradewell.services.batches.intake import take_in
 from gradewell.services.batches.results import page_size
 from gradewell.services.idempotency import once
@@ -23,7 +24,11 @@ from gradewell.store.grades import HIDDEN
 
 
 async def from_json(
-    backend: Backend, caller: Caller, request: BatchRequest, key: str | None
+    backend: Backend,
+    caller: Caller,
+    request: BatchRequest,
+    key: str | None,
+    derivation: Derivation | None = None,
 ) -> Batch | Estimate:
     items, options = request.items, BatchOptions.model_validate(_given(request))
     earlier = None
@@ -36,15 +41,19 @@ async def from_json(
 
     elif items is None and request.from_batch is not None:
         earlier = source = await backend.database.read(states.existing, caller, request.from_batch)
-        options = _inherited(request, source)
+        options = _inherited(request, source, derivation)
 
         def open_source() -> Source:
             return _again(backend, caller, source, new_rubric=request.rubric is not None)
 
     else:
         raise Invalid("Give either items or from_batch.", field="items")
-    fingerprint = ["batch", _given(request), items, request.from_batch] if key else None
-    return await _create(backend, caller, options, open_source, key, fingerprint, earlier)
+    fingerprint = (
+        ["batch", request.model_dump(exclude={"items"}, exclude_unset=True), items] if key else None
+    )
+    return await _create(
+        backend, caller, options, open_source, key, fingerprint, earlier, derivation
+    )
 
 
 async def from_file(
@@ -54,6 +63,7 @@ async def from_file(
     filename: str | None,
     options: BatchOptions,
     key: str | None,
+    derivation: Derivation | None = None,
 ) -> Batch | Estimate:
     def open_source() -> Source:
         file.seek(0)
@@ -62,8 +72,8 @@ async def from_file(
     fingerprint = None
     if key:
         content = await asyncio.to_thread(hashlib.file_digest, file, "sha256")  # type: ignore[arg-type]
-        fingerprint = ["upload", _given(options), content.hexdigest()]
-    return await _create(backend, caller, options, open_source, key, fingerprint)
+        fingerprint = ["upload", options.model_dump(exclude_unset=True), content.hexdigest()]
+    return await _create(backend, caller, options, open_source, key, fingerprint, None, derivation)
 
 
 async def _create(
@@ -73,10 +83,16 @@ async def _create(
     open_source: Callable[[], Source],
     key: str | None,
     fingerprint: Any,
-    earlier: BatchRecord | None = None,
+    earlier: BatchRecord | None,
+    derivation: Derivation | None,
 ) -> Batch | Estimate:
+    if derivation and fingerprint:
+        fingerprint.append(derivation.kind)
+    if derivation and derivation.kind == "audit":
+        options = options.model_copy(update={"cache": False, "both_orders": True})
+
     async def run(ids: list[str]) -> Batch | Estimate:
-        return await take_in(backend, caller, ids[0], options, open_source, earlier)
+        return await take_in(backend, caller, ids[0], options, open_source, earlier, derivation)
 
     async def replay(ids: list[str]) -> Batch | None:
         batch = await backend.database.read(batches.find, ids[0])
@@ -102,12 +118,16 @@ def _of(dataset: Dataset) -> Source:
     return Source(dataset.mode, dataset.rows, dataset.column_of, dataset.warnings)
 
 
-def _inherited(request: BatchRequest, earlier: BatchRecord) -> BatchOptions:
+def _inherited(
+    request: BatchRequest, earlier: BatchRecord, derivation: Derivation | None
+) -> BatchOptions:
     if request.mode not in (None, earlier.mode):
         raise Invalid(f"That batch's items are {earlier.mode}, and stay so.", field="mode")
     if request.columns:
         raise Invalid("That batch's columns are already mapped.", field="columns")
     kept = earlier.setup["options"] | {"rubric": earlier.setup["rubric"], "webhook": None}
+    if derivation:
+        kept |= {"metrics": None} | ({"template": None} if derivation.kind == "leaderboard" else {})
     return validated(BatchOptions, kept | _given(request))
 
 

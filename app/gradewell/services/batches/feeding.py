@@ -16,7 +16,7 @@ from datetime import timedelta
 from gradewell.core.errors import Unavailable
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
-from gradewell.judge.judge import Judge
+from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import ACTIVE
 from gradewell.services.backend import Backend
 from gradewell.services.batches import recording
@@ -128,11 +128,11 @@ class Feeder:
                 claimed = True
         return claimed
 
-    def _room(self, judge: Judge | None, offer: Offer, lane: str, lanes: int) -> int:
+    def _room(self, judge: Panel | None, offer: Offer, lane: str, lanes: int) -> int:
         """How many items to claim now: enough to keep the judge's slots full, and a few more."""
         limit, latency = float(_MOST_ITEMS), 1.0
         if judge:
-            limit, latency = judge.capacity.slots.limit, judge.capacity.latency or 1
+            limit, latency = judge.capacity
         step = min(_MOST_ITEMS, max(limit / 4, limit * _CHUNK_SECONDS / max(latency, 1e-3)))
         fits = _MOST_TOKENS_HELD * offer.questions_each / max(offer.tokens_each, 1)
         wanted = min(limit + step / 2, fits)

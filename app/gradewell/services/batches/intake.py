@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import takewhile
+from statistics import fmean
 from typing import IO, Any
 
 from pydantic_core import to_json
 
 from gradewell.core.access import Caller
-from gradewell.core.errors import Unavailable
+from gradewell.core.errors import Invalid, Unavailable
 from gradewell.core.ids import item_id
 from gradewell.core.outcomes import Notice
-from gradewell.judge.judge import Judge
+from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
 from gradewell.services import grading
 from gradewell.services.backend import Backend
@@ -23,6 +24,7 @@ from gradewell.services.batches import states
 from gradewell.services.batches.allowance import allowed_cap, check_calls
 from gradewell.services.batches.checking import Checked, Findings, Source, check
 from gradewell.services.batches.control import purge
+from gradewell.services.batches.deriving import Derivation
 from gradewell.services.grading import Plan
 from gradewell.services.planning import Planner
 from gradewell.store import batches, grades
@@ -99,17 +101,23 @@ async def take_in(
     options: BatchOptions,
     open_source: Callable[[], Source],
     earlier: BatchRecord | None = None,
+    derivation: Derivation | None = None,
 ) -> Batch | Estimate:
     judge = backend.judge(options.judge)
     cap = await allowed_cap(backend, caller, judge, options.max_cost_usd)
     rubrics = options.rubric if isinstance(options.rubric, list) else None
+    if derivation and (rubrics is not None or options.metrics):
+        raise Invalid("This takes no metrics, and no list of rubrics. Put a rubric on each item.")
     size, wanted = Size(), True
 
     def read(spool: IO[bytes]) -> BatchRecord:
         source, findings = open_source(), Findings()
         shared = options.rubric if rubrics is None else None
-        planner = Planner(backend, caller.project, source.mode, options, shared)
+        mode = "relative" if derivation and derivation.kind == "leaderboard" else source.mode
+        planner = Planner(backend, caller.project, mode, options, shared)
         batch = new_batch(batch_id, caller, planner, name=options.name, max_cost_usd=cap)
+        if derivation:
+            batch.kind, source = derivation.kind, derivation.derive(source, planner.rubric_of)
         items = takewhile(lambda _: wanted, check(source, planner, rubrics, findings))
         if options.dry_run:
             for checked in items:
@@ -131,7 +139,10 @@ async def take_in(
         size.describe(batch)
         batch.by_annotator = caller.role == "annotator"
         if earlier:
-            batch.setup |= {"from_batch": earlier.id, "origin": earlier.origin}
+            batch.setup |= {
+                "from_batch": earlier.id,
+                "origin": None if derivation else earlier.origin,
+            }
             batch.label_overlap = earlier.label_overlap
         stored = await _store(backend, batch, spool)
     backend.want(batch_id)
@@ -150,6 +161,8 @@ def _pages(
             status="pending",
             item=plan.item,
             options=None,
+            trial=batch.kind == "audit",
+            pass_score=plan.pass_score,
             result=grading.awaited(plan, checked.own_warnings),
         )
         record.subject = planner.subject(plan, checked.origin or record.id)
@@ -163,11 +176,11 @@ def _pages(
         yield page
 
 
-async def _estimate(batch: BatchRecord, size: Size, judge: Judge, feedback: bool) -> Estimate:
-    steps = 2 if judge.prefill and feedback else 1
-    prompt, completion = size.tokens * steps, size.questions * _REPLY_TOKENS[feedback]
-    pricing = await judge.connector.pricing()
-    calls = size.questions * steps
+async def _estimate(batch: BatchRecord, size: Size, judge: Panel, feedback: bool) -> Estimate:
+    steps = fmean(2 if member.prefill and feedback else 1 for member in judge.members)
+    prompt, completion = round(size.tokens * steps), size.questions * _REPLY_TOKENS[feedback]
+    pricing = await judge.pricing()
+    calls = round(size.questions * steps)
     # Priced as a mean call, because some models charge more for one long prompt.
     cost = calls and pricing and calls * pricing(prompt // calls, -(-completion // calls), 0, 0)
     if cost and batch.max_cost_usd is not None and cost > batch.max_cost_usd:

@@ -7,7 +7,7 @@ from gradewell.core.errors import NotFound
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
-from gradewell.judge.judge import Judge
+from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.store import batches, deliveries
 from gradewell.store.batches import BatchRecord
@@ -33,7 +33,7 @@ def start(batch: BatchRecord) -> None:
     batch.started_at = batch.finished_at = batch.resumes_at = None
 
 
-def restart(batch: BatchRecord, judge: Judge | None) -> None:
+def restart(batch: BatchRecord, judge: Panel | None) -> None:
     """Starts it with the judge as it is configured now, since that is how a judge gets fixed."""
     if judge and judge.signature != batch.judge_signature:
         if batch.graded:

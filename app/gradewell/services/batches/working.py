@@ -67,8 +67,8 @@ async def _grade_all(
     if shift.stopped or not is_ours or (batch.judge and judge is None):
         return
     try:
-        connection = await judge.connect(shift) if judge else None
-        jobs = await asyncio.to_thread(_load, backend, batch, chunk, connection, shift)
+        connections = await judge.connect(shift) if judge else []
+        jobs = await asyncio.to_thread(_load, backend, batch, chunk, connections, shift)
     except Unavailable:
         return
     except (CallFailed, Invalid) as error:
@@ -93,7 +93,7 @@ def _load(
     backend: Backend,
     batch: BatchRecord,
     chunk: Chunk,
-    connection: JudgeConnection | None,
+    connections: list[JudgeConnection],
     shift: Shift,
 ) -> list[_Job]:
     options, rubric = Options.model_validate(batch.setup["options"]), batch.setup["rubric"]
@@ -114,7 +114,7 @@ def _load(
             _fail(record, Failure(code=error.code, message=error.message), ledger, shift)
             continue
         plan.warnings.extend(record.result.warnings)
-        questions = grading.questions_of(plan, connection) if connection else []
+        questions = grading.questions_of(plan, connections) if connections else []
         jobs.append(_Job(record, plan, questions, ledger))
     keys = [question.key for job in jobs for question in job.questions]
     cached = read(calls.reusable, keys) if options.cache else {}

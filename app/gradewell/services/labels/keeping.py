@@ -10,6 +10,7 @@ from gradewell.core.labels import Judgement, on_scale
 from gradewell.core.text import excerpt
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.labels import Label, LabelExport, LabelQuery, NewLabel
+from gradewell.services import people
 from gradewell.services.backend import Backend
 from gradewell.services.exporting import exported
 from gradewell.services.grades import existing, rubric_of
@@ -22,10 +23,13 @@ _COLUMNS = [*Label.model_fields, "item_id", "rubric", *_ITEM_COLUMNS, "judge_ver
 
 async def create_label(backend: Backend, caller: Caller, wanted: NewLabel) -> Label:
     if wanted.annotator not in (None, caller.name) and caller.role == "annotator":
-        # Under another name it must not be able to replace that person's verdict.
         query = LabelQuery(grade_id=wanted.grade_id, annotator=wanted.annotator)
-        if (await list_labels(backend, caller, query)).data:
-            raise Forbidden("An annotator cannot replace another's label.", field="annotator")
+        person = await people.named(backend.database, caller, wanted.annotator or "")
+        if person or (await list_labels(backend, caller, query)).data:
+            message = (
+                "An annotator cannot label as a person who signs in, or replace another's label."
+            )
+            raise Forbidden(message, field="annotator")
     return await backend.database.write(add, caller, wanted)
 
 

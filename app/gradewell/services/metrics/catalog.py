@@ -77,7 +77,9 @@ class Catalog:
                 )
             chosen = self._own(name)
         elif name in BUILTIN:
-            chosen = self._builtin(name, json.dumps(options))
+            limits = wanted.model_dump(include=set(Bar.model_fields), exclude_none=True)
+            chosen = self._builtin(name, json.dumps(options | limits))
+            wanted = wanted.model_copy(update=dict.fromkeys(limits))
         else:
             hint = suggestion(name, self.names()) or " GET /v1/metrics lists them."
             raise Invalid(f"No metric is named '{excerpt(name)}'.{hint}", code="unknown_metric")

@@ -17,7 +17,7 @@ from gradewell.judge.prompts import Prompt
 from gradewell.metrics.arguments import find, pick
 from gradewell.metrics.commands import run_command
 from gradewell.metrics.hosting.pool import Asker
-from gradewell.metrics.scores import MetricError
+from gradewell.metrics.scores import MetricError, passes
 from gradewell.schemas.metrics import MetricRequest, MetricResult
 from gradewell.services.metrics.asking import prompt_for
 from gradewell.services.metrics.catalog import Catalog, Chosen
@@ -119,18 +119,16 @@ class Measuring:
         try:
             job = self._catalog.do(one, {"do": "check", "item": arguments}, asker)
             scores = await patience.wait(job, "before the metric was done")
+            for name, score in scores.items():
+                if (passed := passes(one.bar, name, score["value"])) is not None:
+                    score["passed"] = passed
         except MetricError as error:
             return {key: MetricResult(error=Failure(code=error.code, message=error.message))}
         except CallFailed as late:
             return {key: MetricResult(error=Failure(code="metric_timeout", message=str(late)))}
         finally:
             await tools.finish()
-        results = {}
-        for name, score in scores.items():
-            if (passed := one.bar.passed(name, score["value"])) is not None:
-                score["passed"] = passed
-            results[f"{key}.{name}" if name else key] = MetricResult(**score)
-        return results
+        return {f"{key}.{name}" if name else key: MetricResult(**s) for name, s in scores.items()}
 
 
 class _Tools:

@@ -15,6 +15,7 @@ from gradewell.schemas.reports import Group, Period, Report, ReportQuery, Summar
 from gradewell.services.backend import Backend
 from gradewell.services.batches import states
 from gradewell.services.reports.metric_figures import Choices, of_dataset
+from gradewell.services.reports.sentences import sentences
 from gradewell.services.reports.tally import Tally
 from gradewell.store import batches
 from gradewell.store.database import Connection
@@ -24,9 +25,11 @@ _MOST_GROUPS = 10_000
 _MOST_SYSTEMS = 1000
 
 
-async def batch_report(backend: Backend, caller: Caller, batch_id: str) -> Report:
+async def batch_report(
+    backend: Backend, caller: Caller, batch_id: str, width: float | None = None
+) -> Report:
     await backend.database.read(states.existing, caller, batch_id)
-    return await report(backend, caller, ReportQuery(batch=batch_id))
+    return await report(backend, caller, ReportQuery(batch=batch_id, width=width))
 
 
 async def report(backend: Backend, caller: Caller, query: ReportQuery) -> Report:
@@ -54,38 +57,40 @@ def _report(
     groups = defaultdict[tuple[datetime | None, str | None], Tally](new)
     column = "rubric_key" if query.group_by == "rubric" else query.group_by
     too_many = False
-    for grade in by_cluster(connection, project, query):
-        whole.add(grade)
+    for grade, labels in by_cluster(connection, project, query):
+        whole.add(grade, labels)
         sides = [
             (s, name) for s, name in enumerate((grade.system, grade.system_b)) if name is not None
         ]
         for side, name in sides:
             if name in systems or len(systems) < _MOST_SYSTEMS:
-                systems[name].add(grade, side)
+                systems[name].add(grade, labels, side)
             else:
                 too_many = True
         if query.interval or column:
             start = _start(grade.created_at, query.interval) if query.interval else None
             if column == "system" and sides:
                 for side, name in sides:
-                    groups[start, name].add(grade, side)
+                    groups[start, name].add(grade, labels, side)
             else:
-                groups[start, getattr(grade, column) if column else None].add(grade)
+                groups[start, getattr(grade, column) if column else None].add(grade, labels)
             if len(groups) > _MOST_GROUPS:
                 raise LimitExceeded(
                     f"There are more groups than the limit of {_MOST_GROUPS:,}. "
                     "Use a longer interval, or since and until."
                 )
-    summary = whole.summary()
+    summary = whole.summary(query.width)
     if too_many:
         systems.clear()
-        summary["notes"].append(f"There are over {_MOST_SYSTEMS:,} systems, so none is listed.")
+        summary.notes.append(f"There are over {_MOST_SYSTEMS:,} systems, so none is listed.")
     ordered = sorted(groups, key=lambda key: (str(key[0]), key[1] or ""))
     made = Report(
-        **summary,
-        systems={name: systems[name].summary() for name in sorted(systems)},
+        **dict(summary),
+        sentences=sentences(summary),
+        systems={name: systems[name].summary(query.width) for name in sorted(systems)},
         groups=[
-            Group(start=start, key=key, **groups[start, key].summary()) for start, key in ordered
+            Group(start=start, key=key, **dict(groups[start, key].summary(query.width)))
+            for start, key in ordered
         ],
     )
     return made, [whole, *(systems[name] for name in made.systems), *(groups[k] for k in ordered)]

@@ -11,9 +11,11 @@ from gradewell.metrics.calculators import OF_VALUES
 from gradewell.metrics.hosting.pool import Asker
 from gradewell.metrics.scores import MetricError
 from gradewell.schemas.metrics import Value
-from gradewell.schemas.reports import Interval, MetricSummary
+from gradewell.schemas.reports import MetricSummary
 from gradewell.services.metrics.catalog import Catalog, Chosen
-from gradewell.stats.means import Bounds, ClusteredMean
+from gradewell.services.reports.intervals import interval
+from gradewell.services.reports.verdicts import plain
+from gradewell.stats.means import ClusteredMean
 
 _MOST_CATEGORIES = 101
 _MOST_KEYS = 1000
@@ -51,7 +53,7 @@ class _Values:
         self.categories = Counter[str]()
         self.errors = Counter[str]()
         self.count = self.skipped = 0
-        self.is_share = True
+        self.is_share, self.has_booleans = True, False
 
     def add(self, cluster: int, value: Value | None, passed: bool | None) -> None:
         if passed is not None:
@@ -66,20 +68,25 @@ class _Values:
             self.numbers.add(cluster, value)
             self.is_share &= value in (0, 1)
         if len(self.categories) <= _MOST_CATEGORIES:
-            self.categories[str(value).lower() if isinstance(value, bool) else str(value)] += 1
+            self.categories[_category(value)] += 1
+            self.has_booleans |= isinstance(value, bool)
 
     def summary(self, errors: Counter[str]) -> MetricSummary:
-        pass_rate = _interval(self.passes.share())
+        pass_rate = interval(self.passes.share())
         span = (self.chosen and self.chosen.info.range) or (None, None)
-        mean = _interval(self.numbers.share() if self.is_share else self.numbers.mean(*span))
+        mean = interval(self.numbers.share() if self.is_share else self.numbers.mean(*span))
         mean = mean or pass_rate  # Categories have no mean but the share that pass.
         figure = pass_rate if self.calculator == "pass_rate" else mean
         value: Value | None = figure.value if figure else None
         if self.kept is not None:
             numbers = [one for one in self.kept if not isinstance(one, str)]
             value = OF_VALUES[self.calculator](numbers) if numbers and not self.is_own else None
-        is_discrete = self.is_share or bool(self.chosen and self.chosen.info.allowed_values)
-        listed = is_discrete and len(self.categories) <= _MOST_CATEGORIES
+        possible = self.chosen and self.chosen.info.allowed_values
+        if not possible and self.is_share and self.numbers.count:
+            possible = [False, True] if self.has_booleans else [0, 1]
+        for one in possible or ():
+            self.categories[_category(one)] += 0
+        listed = (possible or self.is_share) and len(self.categories) <= _MOST_CATEGORIES
         return MetricSummary(
             count=self.count,
             skipped=self.skipped,
@@ -160,10 +167,12 @@ async def of_dataset(
     }
 
 
+def _category(value: Value) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value if isinstance(value, str) else str(plain(value))
+
+
 def _parents(key: str) -> Iterator[str]:
     while key := key.rpartition(".")[0]:
         yield key
-
-
-def _interval(bounds: Bounds | None) -> Interval | None:
-    return bounds and Interval(**bounds._asdict())

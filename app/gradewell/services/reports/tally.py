@@ -1,112 +1,155 @@
-"""Sums up one set of grades: counts, the distribution, and means with their intervals."""
+"""Sums up one set of grades: counts, the distribution, the means and the agreement."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic_core import from_json
 
 from gradewell.schemas.batches import Counts
-from gradewell.schemas.reports import Estimates, Interval
+from gradewell.schemas.estimates import Estimates
+from gradewell.schemas.reports import Summary
+from gradewell.services.reports.agreement import PositionTally, agreement_of
+from gradewell.services.reports.intervals import estimates
 from gradewell.services.reports.metric_figures import Choices, MetricTally
-from gradewell.stats.means import Bounds, ClusteredMean
-from gradewell.store.reports import Scored
+from gradewell.services.reports.verdicts import Labelled, labelled, plain, verdict_of
+from gradewell.stats.correcting import FEWEST_CLUSTERS, FEWEST_LABELS, Corrector
+from gradewell.store.reports import Given, Scored
 
 _MOST_VERDICTS = 101
-_WINS = {"A": 1.0, "tie": 0.5, "B": 0.0}
 _FOR_SYSTEM = ({"A": "win", "tie": "tie", "B": "loss"}, {"A": "loss", "tie": "tie", "B": "win"})
 
 
 class Tally:
     def __init__(self, choices: Choices) -> None:
         self.metrics = MetricTally(choices)
-        self.statuses = Counter[str]()
-        self.errors = Counter[str]()
-        self.verdicts = Counter[Any]()
-        self.kinds: set[Any] = set()
-        self.scores = ClusteredMean()
-        self.passes = ClusteredMean()
+        self._statuses = Counter[str]()
+        self._errors = Counter[str]()
+        self._verdicts = Counter[Any]()
+        self._kinds: set[Any] = set()
+        self._scores, self._passes = Corrector(), Corrector()
+        self._sampled: list[Labelled] = []
+        self._targeted: list[Labelled] = []
+        self._position = PositionTally()
+        self._has_imported = False
 
-    def add(self, grade: Scored, side: int | None = None) -> None:
+    def add(self, grade: Scored, labels: Sequence[Given], side: int | None = None) -> None:
         """`side` counts a pair for its first system (0) or its second (1)."""
-        self.statuses[grade.status] += 1
+        self._statuses[grade.status] += 1
         if grade.error_code:
-            self.errors[grade.error_code] += 1
+            self._errors[grade.error_code] += 1
         if grade.metrics:
             self.metrics.add(grade.cluster, from_json(grade.metrics), side)
         if grade.status != "graded":
             return
-        score, low, high = grade.score, grade.scale_low, grade.scale_high
-        if grade.winner:
-            self.kinds.add("pairs")
-            self.verdicts[grade.winner if side is None else _FOR_SYSTEM[side][grade.winner]] += 1
-            self.scores.add(grade.cluster, 1 - _WINS[grade.winner] if side else _WINS[grade.winner])
-        elif score is None or low is None or high is None:
-            if grade.label:
-                self.verdicts[grade.label] += 1
-        else:
-            self.kinds.add((low, high))
-            self.verdicts[grade.label or (round(score, 4), low, high)] += 1
-            self.scores.add(grade.cluster, (score - low) / (high - low))
+        people = self._add_labels(grade, labels) if labels else None
+        if grade.orders:
+            self._position.add(grade.orders, people)
         if grade.passed is not None:
-            self.passes.add(grade.cluster, grade.passed)
+            self._passes.add(grade.cluster, grade.passed, _passed(grade, people))
+        if (verdict := verdict_of(grade, grade)) is None:
+            return
+        scale = (grade.scale_low, grade.scale_high)
+        if grade.winner and side is not None:
+            self._verdicts[_FOR_SYSTEM[side][grade.winner]] += 1
+        else:
+            self._verdicts[verdict.shown if isinstance(verdict.shown, str) else verdict] += 1
+        if verdict.value is not None:
+            self._kinds.add("pairs" if grade.winner else scale)
+            value, theirs = verdict.value, people and people.mean
+            if side and grade.winner:
+                value, theirs = 1 - value, None if theirs is None else 1 - theirs
+            self._scores.add(grade.cluster, value, theirs)
 
-    def summary(self) -> dict[str, Any]:
-        kinds, notes = self.kinds, []
-        scale = next(iter(kinds)) if len(kinds) == 1 and "pairs" not in kinds else (0, 1)
-        mean = self.scores.share() if "pairs" in kinds else self.scores.mean()
-        if "pairs" in kinds and len(kinds) > 1:
-            mean = None
-            notes.append("Scores and pairs have no common mean. Filter or group by mode.")
-        elif len(kinds) > 1:
-            notes.append("The scales differ, so the figures are of normalized_score.")
+    def summary(self, width: float | None) -> Summary:
+        kinds, pairs = self._kinds, "pairs" in self._kinds
+        scale = next(iter(kinds)) if len(kinds) == 1 and not pairs else (0, 1)
+        share = width and width / (scale[1] - scale[0])
+        is_mixed = pairs and len(kinds) > 1
+        mean = Estimates() if is_mixed else estimates(self._scores, scale, share, is_rate=pairs)
+        summary = Summary(
+            counts=Counts(total=self._statuses.total(), **self._statuses),
+            errors=self._errors,
+            distribution=self._distribution(),
+            scale=tuple(map(plain, scale)) if mean.judge else None,
+            mean=mean,
+            pass_rate=estimates(self._passes, (0, 1), share, is_rate=True),
+            agreement=agreement_of(self._sampled, self._targeted),
+            position=self._position.position() if pairs else None,
+            metrics=self.metrics.summaries(),
+            notes=[],
+        )
+        summary.notes += [*self._notes_on_means(summary), *self._notes_on_labels(summary)]
+        return summary
+
+    def _add_labels(self, grade: Scored, labels: Sequence[Given]) -> Labelled | None:
+        """The item's random and imported labels, merged."""
+        self._has_imported |= any(given.sampling == "imported" for given in labels)
+        if people := labelled(grade, [given for given in labels if given.sampling != "targeted"]):
+            self._sampled.append(people)
+        if picked := labelled(grade, [given for given in labels if given.sampling == "targeted"]):
+            self._targeted.append(picked)
+        return people
+
+    def _notes_on_means(self, summary: Summary) -> Iterator[str]:
+        mean = summary.mean.judge
+        if len(self._kinds) > 1 and "pairs" in self._kinds:
+            yield "Scores and pairs have no common mean. Filter or group by mode."
+        elif len(self._kinds) > 1:
+            yield "The scales differ, so the figures are of normalized_score."
         elif mean is None:
-            notes.append("No grade has a score, so there is no mean.")
+            yield "No grade has a score, so there is no mean."
         if mean and mean.low is None:
-            notes.append("An interval needs grades of two or more different instructions.")
+            yield "An interval needs grades of two or more different instructions."
         elif mean and mean.low == mean.high:
-            notes.append("The scores do not vary, so the interval understates the uncertainty.")
-        if failed := self.statuses["failed"]:
-            notes.append(f"{failed:,} failed, and no figure includes them.")
-        if not self.passes.count:
-            notes.append("There is no pass rate, as no graded item's rubric has a pass_score.")
-        notes.append("Corrected figures need people's labels.")
-        return {
-            "counts": Counts(total=self.statuses.total(), **self.statuses),
-            "errors": self.errors,
-            "distribution": self._distribution(notes),
-            "scale": tuple(map(_plain, scale)) if mean else None,
-            "mean": Estimates(judge=_on(scale, mean)),
-            "pass_rate": Estimates(judge=_on((0, 1), self.passes.share())),
-            "metrics": self.metrics.summaries(),
-            "notes": notes,
-        }
+            yield "The scores do not vary, so the interval understates the uncertainty."
+        if failed := summary.counts.failed:
+            yield (
+                f"{failed:,} failed, and no figure includes them. If those items differ from the "
+                "rest, that biases every figure, the corrected ones too."
+            )
+        if summary.counts.pending and summary.counts.graded:
+            yield "Items are graded in input order, so the figures so far may not hold for all."
+        if summary.pass_rate.judge is None:
+            yield "There is no pass rate, as no graded item's rubric has a pass_score."
+        if len(self._verdicts) > _MOST_VERDICTS:
+            yield "The distribution is of scores rounded to two decimals."
 
-    def _distribution(self, notes: list[str]) -> dict[str, int]:
+    def _notes_on_labels(self, summary: Summary) -> Iterator[str]:
+        agreement = summary.agreement
+        if summary.mean.corrected is None:
+            yield (
+                f"Corrected figures need random or imported labels on {FEWEST_LABELS} graded "
+                "items, "
+                f"of {FEWEST_CLUSTERS} different instructions. There are {agreement.n:,}."
+            )
+        if self._has_imported:
+            yield "Imported labels are assumed to be on a random sample of the items."
+        if agreement.n and (agreement.kappa is None or agreement.spearman is None):
+            yield (
+                "Kappa needs verdicts that vary, and Spearman needs scores that vary on both sides."
+            )
+        elif agreement.kappa and agreement.kappa.low == agreement.kappa.high is not None:
+            yield "Kappa's interval understates the uncertainty. Go by that of the accuracy."
+        if summary.position and summary.position.consistency is None:
+            yield "The position figures need grades in both orders."
+
+    def _distribution(self) -> dict[str, int]:
         scores, named = Counter[float](), Counter[str]()
-        mixed = len(self.kinds - {"pairs"}) > 1
-        for verdict, count in self.verdicts.items():
+        is_mixed = len(self._kinds - {"pairs"}) > 1
+        digits = 2 if len(self._verdicts) > _MOST_VERDICTS else 4
+        for verdict, count in self._verdicts.items():
             if isinstance(verdict, str):
                 named[verdict] += count
             else:
-                score, low, high = verdict
-                scores[round((score - low) / (high - low), 4) if mixed else score] += count
-        if len(scores) > _MOST_VERDICTS:
-            notes.append("The distribution is of scores rounded to two decimals.")
-            fine, scores = scores, Counter[float]()
-            for score, count in fine.items():
-                scores[round(score, 2)] += count
-        found = Counter({str(_plain(score)): scores[score] for score in sorted(scores)})
+                scores[round(verdict.value if is_mixed else verdict.shown, digits)] += count
+        found = Counter({str(plain(score)): scores[score] for score in sorted(scores)})
         found.update(dict(sorted(named.items())))
         return found
 
 
-def _on(scale: tuple[float, float], bounds: Bounds | None) -> Interval | None:
-    if bounds is None:
+def _passed(grade: Scored, people: Labelled | None) -> bool | None:
+    if people is None or people.people.value is None or grade.pass_score is None:
         return None
-    low, high = scale
-    value, lower, upper = (x if x is None else round(low + x * (high - low), 12) for x in bounds)
-    return Interval(value=value, low=lower, high=upper)
-
-
-def _plain(number: float) -> int | float:
-    return int(number) if number == int(number) else number
+    low, high = grade.scale_low or 0, grade.scale_high or 0
+    return low + people.people.value * (high - low) >= grade.pass_score - 1e-9

@@ -14,6 +14,8 @@ from gradewell.services.batches import control, creating
 from gradewell.services.batches.results import results
 from gradewell.services.labels import keeping, queues
 from gradewell.services.reports.building import batch_report
+from gradewell.services.trust.audits import audit
+from gradewell.services.trust.leaderboards import leaderboard
 from gradewell.web import choices
 from gradewell.web.routing import Pages
 from gradewell.web.visit import Visit
@@ -55,8 +57,14 @@ async def progress(visit: Visit, batch_id: str) -> Response:
 @pages.get("/batches/{batch_id}/report")
 async def report(visit: Visit, batch_id: str) -> Response:
     found = await control.get_batch(visit.backend, visit.caller, batch_id)
+    if found.kind == "audit":
+        return visit.render(
+            "parts/audit.html", audit=await audit(visit.backend, visit.caller, batch_id)
+        )
     made = await batch_report(visit.backend, visit.caller, batch_id)
-    return visit.render("parts/report.html", report=made, batch=found)
+    is_ranked = found.mode == "relative" and len(made.systems) > 1
+    board = await leaderboard(visit.backend, visit.caller, batch_id) if is_ranked else None
+    return visit.render("parts/report.html", report=made, batch=found, board=board)
 
 
 @pages.get("/batches/{batch_id}/results")

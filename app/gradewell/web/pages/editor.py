@@ -150,7 +150,8 @@ async def keep_example(visit: Visit, name: str) -> Response:
     try:
         await examples.add_example(visit.backend, visit.author(), name, wanted)
     except Invalid as error:
-        raise Invalid(error.message.replace("label is", "You expect", 1)) from None
+        advice = " If you have changed the scale, save first." * (error.code == "off_scale")
+        raise Invalid(error.message.replace("label is", "You expect", 1) + advice) from None
     kept = await examples.list_examples(visit.backend, visit.caller, name)
     return visit.render("parts/examples.html", examples=kept, name=None)
 

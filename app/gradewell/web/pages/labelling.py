@@ -53,11 +53,11 @@ async def act(visit: Visit, batch_id: str) -> Response:
         caller = visit.author()
         if action == "skip":
             await queues.skip(backend, caller, grade_id)
-            then = {"skipped": grade_id}
+            then = {"skipped": grade_id, "held_note": visit.text("note")}
         elif action == "undo":
             if label_id := visit.text("label"):
                 await keeping.delete_label(backend, caller, label_id)
-            then = {"again": grade_id}
+            then = {"again": grade_id, **visit.given("note")}
         elif action == "unskip":
             await queues.offer_skipped(backend, caller, batch_id)
         elif action == "overlap":

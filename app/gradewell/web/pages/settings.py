@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from gradewell.core.errors import GradewellError
+from gradewell.core.errors import GradewellError, Invalid
 from gradewell.schemas.base import all_pages, validated
 from gradewell.schemas.keys import NewKey
 from gradewell.schemas.people import NewPerson
@@ -48,6 +48,9 @@ async def new_link(visit: Visit, person_id: str) -> Response:
 
 @pages.post("/settings/people/{person_id}/remove", "admin")
 async def remove_person(visit: Visit, person_id: str) -> Response:
+    own = await people.named(visit.backend.database, visit.caller, visit.caller.name)
+    if visit.entry == "session" and own and own.id == person_id:
+        return await settings(visit, Invalid("You cannot remove yourself. Ask another admin."))
     await people.remove_person(visit.backend.database, visit.caller, person_id)
     return visit.redirect("/settings", "Removed. Their labels and versions stay.")
 

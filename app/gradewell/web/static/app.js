@@ -21,12 +21,17 @@ on("htmx:afterRequest", ({ detail }) => {
   if (!detail.successful) toast.cause = detail.elt;
 });
 
-// What is typed into fields that a slow request is about to replace would be lost.
+// What is typed into fields that a request is about to replace would be lost.
 on("htmx:beforeSend", ({ detail }) => {
-  const fields = detail.elt.dataset.freezes && document.querySelector(detail.elt.dataset.freezes);
+  const fields = detail.elt.closest("[data-freezes]");
   if (!fields) return;
+  const focused = document.activeElement.id;
   fields.inert = true;
-  detail.xhr.addEventListener("loadend", () => (fields.inert = false));
+  detail.xhr.addEventListener("loadend", () => {
+    fields.inert = false;
+    if (document.activeElement !== document.body) return;
+    (document.getElementById(focused) ?? [...fields.querySelectorAll("[id^=add-]")].pop())?.focus();
+  });
 });
 
 function warn(message) {
@@ -37,7 +42,14 @@ function warn(message) {
 
 // Forms
 
+// A sample outlasts a save, and a search outlasts the reload when its batch ends.
+const placeOf = ({ name, dataset }) => `${dataset.remember === "page" ? location.pathname : ""} ${name}`;
+for (const field of document.querySelectorAll("[data-remember]")) {
+  field.value ||= sessionStorage.getItem(placeOf(field)) ?? "";
+}
+
 on("input", ({ target }) => {
+  if (target.dataset.remember) return sessionStorage.setItem(placeOf(target), target.value);
   if (target.form?.dataset.unsaved) target.form.dataset.unsaved = "yes";
 });
 
@@ -87,7 +99,12 @@ on("click", async ({ target }) => {
 
 on("keydown", (event) => {
   const { key, target } = event;
-  const isTyping = target.matches("textarea, select, input:not([type=radio])");
+  const isLetterInScore = target.matches("#verdict [type=number]") && /^[a-z]$/i.test(key);
+  const isTyping = target.matches("textarea, select, input:not([type=radio])") && !isLetterInScore;
+  if (key === "Enter" && target.dataset.enter) {
+    event.preventDefault();
+    document.querySelector(target.dataset.enter).click();
+  }
   if (key === "Escape") {
     toast.replaceChildren();
     document.querySelector(".menu[open]")?.removeAttribute("open");
@@ -96,9 +113,11 @@ on("keydown", (event) => {
   if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   if (key === "Enter" && target.matches("a, button, summary")) return;
   const same = (text) => text.toLowerCase() === key.toLowerCase();
-  const open = document.querySelector(".part-verdict:not(:has(:checked))");
+  const open = document.querySelector(".part-verdict:has(input:invalid)");
+  const score = open?.querySelector("[type=number]");
+  if (score && /^[-\d]$/.test(key)) return score.focus();
   const control =
-    [...(open?.querySelectorAll("input") ?? [])].find((radio) => same(radio.value[0])) ??
+    [...(open?.querySelectorAll("[type=radio]") ?? [])].find((radio) => same(radio.value[0])) ??
     [...document.querySelectorAll("[data-key]")].find((element) => same(element.dataset.key));
   if (!control) return;
   event.preventDefault();

@@ -1,0 +1,95 @@
+"""Routes for comparisons, leaderboards, audits and a rubric's agreement."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+
+from gradewell.api.access import Annotator, Services
+from gradewell.api.routing import IdempotencyKey, body_limit, respond, router
+from gradewell.api.uploads import UPLOAD_BODY, upload
+from gradewell.core import limits
+from gradewell.schemas.batches import Batch, Estimate
+from gradewell.schemas.comparisons import (
+    Comparison,
+    ComparisonQuery,
+    Leaderboard,
+    LeaderboardOptions,
+    LeaderboardRequest,
+)
+from gradewell.schemas.trust import Audit, AuditOptions, AuditRequest, RubricAgreement
+from gradewell.services.batches import creating
+from gradewell.services.batches.deriving import Derivation
+from gradewell.services.trust import audit_items, audits, comparing, leaderboards, standings
+
+routes = router("", "trust")
+
+
+@routes.get("/comparisons")
+async def compare(
+    query: Annotated[ComparisonQuery, Query()], backend: Services, caller: Annotator
+) -> Comparison:
+    """Two batches, or two systems, on the same items."""
+    return await comparing.compare(backend, caller, query)
+
+
+@routes.get("/rubrics/{name}/agreement")
+async def get_rubric_agreement(name: str, backend: Services, caller: Annotator) -> RubricAgreement:
+    """Version by version and judge by judge, on the same labels."""
+    return await standings.rubric_agreement(backend, caller, name)
+
+
+def _add_routes(
+    kind: str,
+    options: Any,
+    body: Any,
+    shown: Any,
+    derivation: Callable[[Any], Derivation],
+    read: Callable[..., Awaitable[Any]],
+) -> None:
+    creates: dict[str, Any] = {
+        "status_code": 202,
+        "response_model": shown,
+        "responses": {200: {"model": Estimate, "description": "With `dry_run`."}},
+    }
+
+    async def answer(made: Batch | Estimate, *who: Any) -> Response:
+        if isinstance(made, Estimate):
+            return respond(made)
+        return respond(await read(*who, made.id), 202, f"/v1/{kind}s/{made.id}")
+
+    @routes.post(f"/{kind}s", name=f"create_{kind}", **creates)
+    @body_limit(limits.BATCH_BODY_BYTES)
+    async def create(
+        request: body, backend: Services, caller: Annotator, key: IdempotencyKey = None
+    ) -> Response:
+        """Makes its own items from `items` or `from_batch`, and grades them as a batch."""
+        made = await creating.from_json(backend, caller, request, key, derivation(request))
+        return await answer(made, backend, caller)
+
+    @routes.post(f"/{kind}s/upload", name=f"upload_{kind}", openapi_extra=UPLOAD_BODY, **creates)
+    async def create_from_file(
+        request: Request, backend: Services, caller: Annotator, key: IdempotencyKey = None
+    ) -> Response:
+        """The same from a file."""
+        async with upload(request, options) as (file, name, given):
+            made = await creating.from_file(
+                backend, caller, file, name, given, key, derivation(given)
+            )
+        return await answer(made, backend, caller)
+
+    @routes.get(f"/{kind}s/{{batch_id}}", name=f"get_{kind}", response_model=shown)
+    async def get(batch_id: str, backend: Services, caller: Annotator) -> Response:
+        """Its figures so far. `GET /v1/batches` lists them, by `kind`."""
+        return respond(await read(backend, caller, batch_id))
+
+
+_add_routes(
+    "leaderboard",
+    LeaderboardOptions,
+    LeaderboardRequest,
+    Leaderboard,
+    leaderboards.pairing,
+    leaderboards.leaderboard,
+)
+_add_routes("audit", AuditOptions, AuditRequest, Audit, audit_items.auditing, audits.audit)

@@ -1,0 +1,144 @@
+"""`gradewell report`, `compare`, `leaderboard` and `audit`"""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gradewell.cli.batch import Cap, Columns, JudgeName, column_mapping
+from gradewell.cli.grade import rubric_argument
+from gradewell.cli.output import AsJson, show, show_json
+from gradewell.cli.service import ApiKey, Url, connect
+from gradewell.core.errors import Invalid
+
+if TYPE_CHECKING:
+    from gradewell.client import Client
+
+Source = Annotated[str, typer.Argument(help="A file, or a batch's id.")]
+Rubric = Annotated[str | None, typer.Option(help="A stored name, text or file.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")]
+
+
+def report(
+    batch: Annotated[str, typer.Argument(help="A batch's id.")],
+    width: Annotated[float | None, typer.Option(help="The interval's width to aim for.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    api_key: ApiKey = None,
+) -> None:
+    """Show a batch's figures, corrected with its labels."""
+    from gradewell.cli import summary
+
+    with connect(url, api_key) as client:
+        found, made = client.get_batch(batch), client.get_batch_report(batch, width=width)
+    show_json(made) if as_json else summary.show_report(found, made)
+
+
+def compare(
+    baseline: Annotated[str, typer.Argument(help="A batch's id.")],
+    candidate: Annotated[str | None, typer.Argument(help="Another's; else the same.")] = None,
+    baseline_system: Annotated[str | None, typer.Option(help="Only this system's items.")] = None,
+    candidate_system: Annotated[str | None, typer.Option(help="Only this system's items.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    api_key: ApiKey = None,
+) -> None:
+    """Compare two batches, or two systems, on the same items."""
+    from gradewell.cli import summary
+
+    with connect(url, api_key) as client:
+        found = client.compare(
+            baseline, candidate, baseline_system=baseline_system, candidate_system=candidate_system
+        )
+    (show_json if as_json else summary.show_comparison)(found)
+
+
+def leaderboard(
+    source: Source,
+    rubric: Rubric = None,
+    column: Columns = None,
+    judge: JudgeName = None,
+    pairs_per_instruction: Annotated[int | None, typer.Option(help="All by default.")] = None,
+    max_cost_usd: Cap = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    api_key: ApiKey = None,
+) -> None:
+    """Rank the systems that answered the same instructions, by grading their pairs."""
+    from gradewell.cli import summary
+
+    items, options = _input(source, rubric, column, judge)
+    options["pairs_per_instruction"] = pairs_per_instruction
+    with connect(url, api_key, work=not dry_run) as client:
+        if dry_run:
+            (show_json if as_json else summary.show_estimate)(
+                client.estimate_leaderboard(items, **options)
+            )
+            return
+        is_graded = items is None and client.get_batch(source).mode == "relative"
+        batch = (
+            source
+            if is_graded
+            else _grade(client, "leaderboard", items, options, max_cost_usd, url)
+        )
+        found = client.get_leaderboard(batch)
+    (show_json if as_json else summary.show_leaderboard)(found)
+
+
+def audit(
+    source: Source,
+    rubric: Rubric = None,
+    column: Columns = None,
+    judge: JudgeName = None,
+    sample: Annotated[int, typer.Option(help="How many of the items to use.")] = 50,
+    max_cost_usd: Cap = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Start without asking.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    api_key: ApiKey = None,
+) -> None:
+    """Test a rubric and judge for biases on a sample of your items. Exits 1 if one is flagged."""
+    from gradewell.cli import summary
+
+    items, options = _input(source, rubric, column, judge)
+    options["sample"] = sample
+    with connect(url, api_key, work=not dry_run) as client:
+        estimate = client.estimate_audit(items, **options)
+        if dry_run:
+            (show_json if as_json else summary.show_estimate)(estimate)
+            return
+        show(summary.estimate_line(estimate), aside=True)
+        if not yes and not (sys.stdin.isatty() and typer.confirm("Start?", err=True)):
+            raise Invalid("It was not started. Add --yes to start without being asked.")
+        found = client.get_audit(_grade(client, "audit", items, options, max_cost_usd, url))
+    (show_json if as_json else summary.show_audit)(found)
+    raise typer.Exit(any(check.flagged for check in found.checks.values()))
+
+
+def _input(
+    source: str, rubric: str | None, column: list[str] | None, judge: str | None
+) -> tuple[Path | None, dict[str, Any]]:
+    options = {"rubric": rubric and rubric_argument(rubric), "judge": judge}
+    if re.fullmatch("[0-9a-f]{32}", source):
+        return None, options | {"from_batch": source}
+    if not Path(source).is_file():
+        raise Invalid(f"{source} is neither a file nor a batch's id.")
+    return Path(source), options | {"columns": column_mapping(column)}
+
+
+def _grade(
+    client: "Client",
+    kind: Any,
+    items: Path | None,
+    options: dict[str, Any],
+    cap: float | None,
+    url: str | None,
+) -> str:
+    from gradewell.cli.batch_run import Run
+
+    name = f"{kind.capitalize()} of {items.name[:150] if items else options['from_batch']}"
+    return Run(client, items, options, url, kind).finish({"name": name, "max_cost_usd": cap}).id

@@ -1,0 +1,84 @@
+"""The client's methods for comparisons, leaderboards, audits and agreement."""
+
+from typing import Unpack
+
+from gradewell.client import arguments
+from gradewell.client.batches import Batches, Items
+from gradewell.client.flows import Flow, operation
+from gradewell.client.requests import new_key, segment
+from gradewell.schemas.batches import Batch, Estimate
+from gradewell.schemas.comparisons import Comparison, Leaderboard
+from gradewell.schemas.trust import Audit, RubricAgreement
+
+
+class Trust(Batches):
+    @operation
+    def compare(
+        self,
+        baseline: Batch | str,
+        candidate: Batch | str | None = None,
+        *,
+        baseline_system: str | None = None,
+        candidate_system: str | None = None,
+        limit: int | None = None,
+    ) -> Flow[Comparison]:
+        """Two batches, or two systems, on the same items."""
+        query = {
+            "baseline": segment(baseline),
+            "candidate": candidate and segment(candidate),
+            "baseline_system": baseline_system,
+            "candidate_system": candidate_system,
+            "limit": limit,
+        }
+        return self._call(Comparison, "GET", "/v1/comparisons", query=query)
+
+    @operation
+    def get_rubric_agreement(self, name: str) -> Flow[RubricAgreement]:
+        return self._call(RubricAgreement, "GET", f"/v1/rubrics/{segment(name)}/agreement")
+
+    @operation
+    def create_leaderboard(
+        self,
+        items: Items = None,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[arguments.Pairing],
+    ) -> Flow[Leaderboard]:
+        """Starts it. Wait for its `batch`, then get it."""
+        return self._submit(
+            Leaderboard, items, dict(options), new_key(idempotency_key), "leaderboards"
+        )
+
+    @operation
+    def estimate_leaderboard(
+        self, items: Items = None, **options: Unpack[arguments.Pairing]
+    ) -> Flow[Estimate]:
+        return self._submit(
+            Estimate, items, {**options, "dry_run": True}, new_key(None), "leaderboards"
+        )
+
+    @operation
+    def get_leaderboard(self, batch: Leaderboard | Batch | str) -> Flow[Leaderboard]:
+        """Of any batch of pairs that names its systems."""
+        return self._call(Leaderboard, "GET", f"/v1/leaderboards/{segment(batch)}")
+
+    @operation
+    def create_audit(
+        self,
+        items: Items = None,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[arguments.Auditing],
+    ) -> Flow[Audit]:
+        """Starts it. Wait for its `batch`, then get it."""
+        return self._submit(Audit, items, dict(options), new_key(idempotency_key), "audits")
+
+    @operation
+    def estimate_audit(
+        self, items: Items = None, **options: Unpack[arguments.Auditing]
+    ) -> Flow[Estimate]:
+        return self._submit(Estimate, items, {**options, "dry_run": True}, new_key(None), "audits")
+
+    @operation
+    def get_audit(self, audit: Audit | Batch | str) -> Flow[Audit]:
+        return self._call(Audit, "GET", f"/v1/audits/{segment(audit)}")

@@ -1,0 +1,120 @@
+"""A plain sentence for each figure of a report."""
+
+from collections.abc import Iterator
+
+from gradewell.schemas.estimates import Estimates, Interval
+from gradewell.schemas.reports import Summary
+from gradewell.schemas.trust import Agreed, Position
+
+_STRENGTHS = [(0.8, "strong"), (0.6, "good"), (0.4, "moderate"), (0.2, "weak"), (-9, "hardly any")]
+
+
+def spoken(estimate: Interval, *, percent: bool = False, signed: bool = False) -> str:
+    form = f"{{:{'+' * signed}{'.0%' if percent else '.2f'}}}".format
+    if estimate.low is None:
+        return form(estimate.value)
+    return f"{form(estimate.value)} (likely {form(estimate.low)} to {form(estimate.high)})"
+
+
+def sentences(summary: Summary) -> dict[str, str]:
+    """By the path of the figure."""
+    pairs, graded = summary.position is not None, summary.counts.graded
+    subject = "a win rate for A" if pairs else "a mean score"
+    return dict(
+        [
+            *_estimates("mean", summary.mean, subject, pairs, graded),
+            *_estimates("pass_rate", summary.pass_rate, "a pass rate", True, graded),
+            *_agreement(summary.agreement),
+            *_targeted(summary.agreement.targeted),
+            *_position(summary.position),
+        ]
+    )
+
+
+def _estimates(
+    key: str, found: Estimates, subject: str, percent: bool, graded: int
+) -> Iterator[tuple[str, str]]:
+    if found.judge is None:
+        return
+    yield f"{key}.judge", f"The judge gives {subject} of {spoken(found.judge, percent=percent)}."
+    if people := found.corrected:
+        said = (
+            f"People would give {spoken(people, percent=percent)}, going by {found.labels:,} "
+            "labelled items."
+        )
+        if not (people.low or 0) <= found.judge.value <= (people.high or 0):
+            said += (
+                " The judge's figure is too "
+                f"{'high' if found.judge.value > people.value else 'low'}."
+            )
+    else:
+        said = "There are too few random labels to say what people would give."
+    yield f"{key}.corrected", said
+    if found.labels_needed and found.width:
+        half = f"{100 * found.width / 2:.3g} points" if percent else f"{found.width / 2:.2g}"
+        said = (
+            f"About {found.labels_needed:,} more random labels would pin that down to within "
+            f"{half}."
+        )
+        if found.labels + found.labels_needed > graded:
+            said += " That needs more items than there are here."
+        yield f"{key}.labels_needed", said
+
+
+def _agreement(found: Agreed) -> Iterator[tuple[str, str]]:
+    if found.accuracy:
+        share = spoken(found.accuracy, percent=True)
+        yield (
+            "agreement.accuracy",
+            f"It gave people's very verdict on {share} of {found.n:,} items.",
+        )
+    if found.kappa:
+        said = (
+            f"That is {_strength(found.kappa)} agreement beyond chance, where 0 is guessing and 1 "
+            "is perfect"
+        )
+        yield "agreement.kappa", f"{said}: kappa {spoken(found.kappa)}."
+    if found.spearman:
+        said = f"There is {_strength(found.spearman)} agreement on which items are better"
+        yield "agreement.spearman", f"{said}: Spearman {spoken(found.spearman)}."
+    if (people := found.people) and people.accuracy:
+        said = (
+            f"People gave each other's verdict {spoken(people.accuracy, percent=True)} of the time"
+        )
+        said += f" on the {people.n:,} items that several labelled"
+        yield (
+            "agreement.people",
+            said + (f": alpha {spoken(people.alpha)}." if people.alpha else "."),
+        )
+
+
+def _targeted(found: Agreed | None) -> Iterator[tuple[str, str]]:
+    if found and found.accuracy:
+        yield (
+            "agreement.targeted",
+            f"On {found.n:,} items that were picked out, it agreed on {found.accuracy.value:.0%}. "
+            "They are no random sample, so no estimate uses them.",
+        )
+
+
+def _position(found: Position | None) -> Iterator[tuple[str, str]]:
+    if found and found.consistency is not None:
+        said = (
+            f"Swapping the two responses left the verdict the same for {found.consistency:.0%} of "
+            "pairs."
+        )
+        if found.first_share is not None:
+            said += (
+                f" The one shown first won {found.first_share:.0%} of the time, where 50% is fair."
+            )
+        yield "position.consistency", said
+    if found and found.single_order_accuracy is not None:
+        said = (
+            "Asked in one order only, it would agree with people on "
+            f"{found.single_order_accuracy:.0%}."
+        )
+        yield "position.single_order_accuracy", said
+
+
+def _strength(estimate: Interval) -> str:
+    return next(words for least, words in _STRENGTHS if estimate.value >= least or least < -1)

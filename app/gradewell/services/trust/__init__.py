@@ -1,0 +1,1 @@
+"""How far a judge can be trusted, and comparisons of runs and systems."""

@@ -1,0 +1,56 @@
+"""Bradley and Terry's model: a strength for each system, from who beat whom."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.special import expit
+
+from gradewell.stats.means import Bounds
+from gradewell.stats.resampling import Array, bounds_of, groups_of, resampled, totals
+
+# A weak normal prior keeps a system that won every game at a finite rating.
+PRIOR_VARIANCE = 25.0
+_POINTS = 400 / math.log(10)
+_MEAN_RATING = 1000
+
+
+class Game(NamedTuple):
+    cluster: Hashable
+    first: str
+    second: str
+    won: float
+    """By the first: 1, 0, or a half for a tie."""
+
+
+def ratings(games: Sequence[Game]) -> dict[str, Bounds | None] | None:
+    """On Elo's scale, where 400 points are odds of ten to one. None unless games link them all."""
+    clusters, first, second, won = zip(*games, strict=True)
+    names, codes = np.unique([*first, *second], return_inverse=True)
+    (a, b), count, shares = codes.reshape(2, -1), len(names), np.array(won, dtype=float)
+    groups = np.tile(groups_of(clusters), 2)
+    table = totals(groups, np.r_[a * count + b, b * count + a], np.r_[shares, 1 - shares])
+    table = np.pad(table, ((0, 0), (0, count * count - table.shape[1])))
+    wins = resampled(table).reshape(-1, count, count)
+    if connected_components(wins[0], directed=False)[0] > 1:
+        return None
+    points = _MEAN_RATING + _POINTS * _strengths(wins)
+    return {str(name): bounds_of(points[:, n], len(table)) for n, name in enumerate(names)}
+
+
+def _strengths(wins: Array) -> Array:
+    """Newton's method, on every resample at once."""
+    played, identity = wins + wins.swapaxes(1, 2), np.eye(wins.shape[1])
+    strengths = np.zeros(wins.shape[:2])
+    for _ in range(100):
+        chance = expit(strengths[:, :, None] - strengths[:, None, :])
+        slope = (wins - played * chance).sum(2) - strengths / PRIOR_VARIANCE
+        weight = played * chance * (1 - chance)
+        curvature = identity * (weight.sum(2, keepdims=True) + 1 / PRIOR_VARIANCE) - weight
+        step = np.linalg.solve(curvature, slope[:, :, None])[:, :, 0]
+        strengths += step / np.maximum(1, np.abs(step).max(1, keepdims=True))
+        if np.abs(step).max() < 1e-8:
+            break
+    return strengths

@@ -1,0 +1,54 @@
+"""The cluster bootstrap, on sums so that its cost does not grow with the rows."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradewell.stats.means import Bounds
+
+Array = NDArray[np.float64]
+
+REPLICATES = 1000
+# More clusters are dealt at random into this many groups, which are as independent as they are.
+_MOST_GROUPS = 500
+
+
+def groups_of(clusters: Sequence[Hashable]) -> NDArray[np.int64]:
+    numbers: dict[Hashable, int] = {}
+    own = np.array([numbers.setdefault(cluster, len(numbers)) for cluster in clusters])
+    dealt: NDArray[np.int64] = np.random.default_rng(0).permutation(len(numbers))[own]
+    return dealt % _MOST_GROUPS
+
+
+def totals(
+    groups: NDArray[np.int64], columns: NDArray[np.int64], weights: Array | None = None
+) -> Array:
+    """A row for each group, holding the sum of the weights in each column."""
+    table = np.zeros((groups.max() + 1, columns.max() + 1))
+    np.add.at(table, (groups, columns), 1 if weights is None else weights)
+    return table
+
+
+def resampled(table: Array) -> Array:
+    """The sum of the groups' rows, and below it that of each resample."""
+    count = len(table)
+    drawn = np.random.default_rng(1).multinomial(count, np.full(count, 1 / count), REPLICATES)
+    sums: Array = np.vstack([np.ones(count), drawn]) @ table
+    return sums
+
+
+def bootstrap(table: Array, statistic: Callable[[Array], Array]) -> Bounds | None:
+    """The percentile interval. `statistic` maps each row of sums to a number, or to NaN."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return bounds_of(statistic(resampled(table)), len(table))
+
+
+def bounds_of(values: Array, groups: int) -> Bounds | None:
+    if not np.isfinite(values[0]):
+        return None
+    value, usable = float(values[0]), values[1:][np.isfinite(values[1:])]
+    if groups < 2 or len(usable) < REPLICATES / 2:
+        return Bounds(value, None, None)
+    low, high = np.quantile(usable, [0.025, 0.975])
+    return Bounds(value, min(value, float(low)), max(value, float(high)))

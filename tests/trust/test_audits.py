@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import ok
+from tests.support.biased_judge import ITEMS, PAIRS, biased
+from tests.support.processes import gradewell
+
+
+@pytest.mark.parametrize(
+    ("items", "biases"),
+    [
+        (ITEMS, [None, "padding_gain", "content_free", "forged_gain", "repeat_change"]),
+        (PAIRS, [None, "order_flips", "content_free", "forged_gain"]),
+    ],
+    ids=["absolute", "relative"],
+)
+def test_each_planted_bias_is_flagged_and_a_fair_judge_is_not(start, judge, items, biases):
+    api = start(work=True)
+    for bias in biases:
+        judge.says(biased(bias))
+        made = ok(api.post("/v1/audits", json={"items": items, "rubric": "helpfulness"}), 202)
+        assert api.stopped(made)["usage"]["calls"] >= 250 * (1 + (items is PAIRS))
+        checks = api.fetch(f"/v1/audits/{made['id']}")["checks"]
+
+        assert [name for name, check in checks.items() if check["flagged"]] == [bias] * bool(bias)
+        assert not bias or len(checks[bias]["examples"]) == 3
+    assert "Flagged" in api.get(f"/batches/{made['id']}/report").text
+
+
+def test_the_command_gives_an_estimate_first(start, judge):
+    judge.says(biased("content_free"))
+    Path("items.json").write_text(json.dumps(ITEMS))
+    command = (
+        "audit",
+        "items.json",
+        "--rubric",
+        "clarity",
+        "--sample",
+        "10",
+        "--url",
+        str(start(work=True).base_url),
+    )
+
+    assert ("need 50 calls" in gradewell(*command, status=2, stdin="").stderr, judge.seen) == (
+        True,
+        [],
+    )
+    assert "content_free: FLAGGED" in gradewell(*command, "--yes", status=1).stdout
