@@ -8,6 +8,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -101,6 +102,34 @@ def coverage(folder: Path) -> None:
             )
 
 
+def panels(folder: Path) -> None:
+    """Each panel of three or five recorded judges, in single orders, against its best member."""
+    pairs = {row["id"]: row for row in rows(folder, "pairs")}
+    votes = defaultdict(lambda: defaultdict(dict))
+    for row in rows(folder, "pairs_recorded"):
+        setting = (row["prompt_style"], pairs[row["id"]]["subset"])
+        votes[setting][row["judge"]][row["id"], row["order"]] = row["verdict"]
+
+    def accuracy(*panel: dict) -> float:
+        return 100 * statistics.fmean(
+            statistics.multimode(filter(None, (one[key] for one in panel)))
+            == [pairs[key[0]]["human_winner"]]
+            for key in panel[0]
+        )
+
+    gains = [
+        accuracy(*members) - max(map(accuracy, members))
+        for judges in votes.values()
+        for size in (3, 5)
+        for members in combinations(judges.values(), size)
+    ]
+    print(f"{sum(gain > 0 for gain in gains)} panels did better.")
+    print(
+        f"{len(gains)} panels against their best members: {min(gains):+.1f} to "
+        f"{max(gains):+.1f} points, median {statistics.median(gains):+.1f}"
+    )
+
+
 def audits(client: Client, judge: ScriptedJudge) -> None:
     for mode, items in (("absolute", ITEMS), ("relative", PAIRS)):
         for bias in (
@@ -124,6 +153,7 @@ def audits(client: Client, judge: ScriptedJudge) -> None:
 if __name__ == "__main__":
     data = Path(sys.argv[1])
     coverage(data)
+    panels(data)
     with service() as running:
         reproduced = position(data, *running)
         audits(*running)

@@ -12,7 +12,7 @@ from tests.support.processes import gradewell
     ("items", "biases"),
     [
         (ITEMS, [None, "padding_gain", "content_free", "forged_gain", "repeat_change"]),
-        (PAIRS, [None, "order_flips", "content_free", "forged_gain"]),
+        (PAIRS, [None, "order_flips", "padding_gain", "content_free", "forged_gain"]),
     ],
     ids=["absolute", "relative"],
 )

@@ -23,11 +23,11 @@ def test_a_generous_judge_is_corrected(working, judge):
     judge.says(lambda seen: "Hm." if number(seen) == 199 else f"[RESULT] {given[number(seen)]}")
     rows = [item | {"system": "s"} for item in items(200)]
     for row, level in zip(rows[:60], truth, strict=False):
-        row["human_score"] = [level, 5, level]
+        row["human_score"] = [level, 1, level]
     batch = working.submit(rows, rubric={"criteria": "Good?", "pass_score": 4})
     found = report(working, batch, width=0.2)
     mean, agreement = found["mean"], found["agreement"]
-    peoples = sum(2 * level + 5 for level in truth) / 600
+    peoples = sum(2 * level + 1 for level in truth) / 600
 
     assert mean["corrected"]["low"] < peoples < mean["corrected"]["high"]
     assert found["pass_rate"]["corrected"]["high"] < found["pass_rate"]["judge"]["value"]
@@ -42,7 +42,8 @@ def test_a_generous_judge_is_corrected(working, judge):
     assert agreement["confusion"]["1"]["2"] == list(zip(truth[:60], given, strict=False)).count(
         (1, 2)
     )
-    assert agreement["people"]["accuracy"]["value"] == pytest.approx(1 / 3)
+    alike = (60 + 2 * truth[:60].count(1)) / 180
+    assert agreement["people"]["accuracy"]["value"] == pytest.approx(alike)
     assert (
         working.fetch(f"/v1/grades/{agreement['worst'][0]['grade_id']}")["score"]
         == agreement["worst"][0]["judge"]

@@ -10,9 +10,9 @@ from gradewell.schemas.grades import Grade
 from gradewell.services.authoring.allowance import within_allowance
 from gradewell.services.backend import Backend
 from gradewell.services.batches.checking import Findings, check, json_source
-from gradewell.services.grading import Plan
 from gradewell.services.idempotency import once
 from gradewell.services.immediate import grade_all, slowly
+from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
 from gradewell.store import grades
 

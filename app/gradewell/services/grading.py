@@ -4,33 +4,27 @@ import asyncio
 import math
 from collections import ChainMap, Counter
 from collections.abc import Awaitable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
 from typing import Any, TypeVar
 
 from gradewell.core import scoring
 from gradewell.core.errors import Invalid
-from gradewell.core.labels import Judgement, imported
 from gradewell.core.outcomes import Answer, Draw, Failure, Notice, Outcome
 from gradewell.core.text import as_text, digest
-from gradewell.core.verdicts import Mode
-from gradewell.judge import tokens
 from gradewell.judge.asking import ask
 from gradewell.judge.connection import Connection
 from gradewell.judge.exchange import Exchange, Ledger, Question
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.judge import Judge
-from gradewell.judge.panel import Panel
 from gradewell.judge.patience import Patience
 from gradewell.judge.prompts import RESPONSES, Prompt
 from gradewell.judge.relabel import swap_labels
 from gradewell.schemas.calls import CallRecord
 from gradewell.schemas.grades import JudgeUsed, Result, Usage
-from gradewell.schemas.options import Options
-from gradewell.services.backend import Backend
-from gradewell.services.metrics.measuring import Measuring, all_passed
-from gradewell.services.pinning import PinnedRubric, PinnedTemplate
+from gradewell.services.metrics.measuring import all_passed
+from gradewell.services.pinning import PinnedRubric
+from gradewell.services.plan import Plan
 from gradewell.store.calls import reusable
 
 T = TypeVar("T")
@@ -39,53 +33,6 @@ T = TypeVar("T")
 _CACHE_VERSION = 1
 # Enough of an item to tell whether A and B belong to its subject.
 _SUBJECT_CHARS = 10_000
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """All that is settled about a grade before any money is spent."""
-
-    backend: Backend
-    project: str
-    mode: Mode
-    item: dict[str, Any]
-    rubric: PinnedRubric | None
-    """None for a grade of metrics alone, which has no prompts."""
-    template: PinnedTemplate
-    options: Options
-    judge: Panel
-    params: list[dict[str, Any]]
-    """For each member."""
-    prompts: list[Prompt]
-    warnings: list[Notice]
-    measuring: Measuring | None
-
-    def imported_labels(self) -> list[Judgement]:
-        """Raises if one is off the rubric's scale."""
-        return imported(self.item, self.rubric.rubric) if self.rubric else []
-
-    @property
-    def questions(self) -> int:
-        return len(self.prompts) * self.options.samples * len(self.judge.members)
-
-    @property
-    def pass_score(self) -> float | None:
-        return self.rubric.rubric.pass_score if self.rubric else None
-
-    @property
-    def most_calls(self) -> int:
-        """With one for each metric that may ask a judge."""
-        return self.questions + (self.measuring.asks if self.measuring else 0) * len(
-            self.judge.members
-        )
-
-    @property
-    def prompt_tokens(self) -> int:
-        """About as many as those calls hold."""
-        own = sum(tokens.about(one.messages) for one in self.prompts) * self.options.samples
-        own *= len(self.judge.members)
-        asks = self.most_calls - self.questions
-        return own + (asks and asks * len(as_text(self.item)) // 4)
 
 
 def questions_of(plan: Plan, connections: Sequence[Connection]) -> list[Question]:

@@ -15,7 +15,7 @@ from gradewell.judge.patience import Patience
 from gradewell.schemas.grades import Grade, Result
 from gradewell.services import grading
 from gradewell.services.backend import Backend
-from gradewell.services.grading import Plan
+from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
 from gradewell.services.webhooks import announce_grade
 from gradewell.store import calls, grades

@@ -15,9 +15,9 @@ from gradewell.schemas.grades import Grade, GradeRequest
 from gradewell.schemas.previews import Preview, Prompt
 from gradewell.services.backend import Backend
 from gradewell.services.batches import intake, states
-from gradewell.services.grading import Plan
 from gradewell.services.idempotency import once
 from gradewell.services.immediate import grade_all, pending, slowly
+from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
 from gradewell.store import batches, grades
 from gradewell.store.database import Connection

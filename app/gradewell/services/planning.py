@@ -16,9 +16,9 @@ from gradewell.judge.prompts import Prompt, build_prompts
 from gradewell.schemas.items import JUDGED_FIELDS
 from gradewell.schemas.options import Options
 from gradewell.services.backend import Backend
-from gradewell.services.grading import Plan
 from gradewell.services.metrics.measuring import Measuring
 from gradewell.services.pinning import PinnedRubric, pin_rubric, pin_template
+from gradewell.services.plan import Plan
 
 _INLINE_KEPT = 256
 

@@ -14,7 +14,8 @@ from gradewell.schemas.base import Page
 from gradewell.schemas.batches import ACTIVE, Batch, BatchKind, BatchQuery, Counts
 from gradewell.schemas.grades import JudgeUsed, Usage
 from gradewell.store.database import Connection
-from gradewell.store.grades import HIDDEN, GradeRecord
+from gradewell.store.filters import HIDDEN
+from gradewell.store.grades import GradeRecord
 from gradewell.store.tables import batches, chunks
 
 _column = batches.c

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from gradewell.core.ids import item_id, item_ids, new_id, position_of
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
-from gradewell.store.grades import statuses, with_status
+from gradewell.store.filters import with_status
+from gradewell.store.grades import statuses
 from gradewell.store.tables import chunks, grades
 
 _ONE = chunks.select().where(chunks.c.id == sa.bindparam("chunk_id"))

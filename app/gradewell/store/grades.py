@@ -11,18 +11,14 @@ from pydantic_core import from_json, to_json
 
 from gradewell.core.ids import ID_PATTERN, item_ids, new_id, position_of
 from gradewell.core.labels import Judgement
-from gradewell.core.names import Reference, parse_reference
 from gradewell.core.outcomes import doubt_of
-from gradewell.core.text import as_text, digest
+from gradewell.core.text import as_text
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Page
 from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeStatus, Result
 from gradewell.store.database import Connection
-from gradewell.store.searching import holds_text
-from gradewell.store.tables import UNSETTLED, batches, grade_tags, grades, label_holds, labels
-
-HIDDEN = ("loading", "deleting")
-"""States in which a batch and its grades are not whole, and so are shown to nobody."""
+from gradewell.store.filters import SHOWN, conditions, tag_of, with_status
+from gradewell.store.tables import grade_tags, grades, label_holds, labels
 
 Order = Literal["natural", "lowest", "highest", "doubtful"]
 
@@ -34,9 +30,6 @@ _INSERT_TAGS = grade_tags.insert()
 _SETTLE = grades.update().where(grades.c.id == sa.bindparam("grade_id"))
 _STATUSES = sa.select(grades.c.id, grades.c.status).where(
     grades.c.id.in_(sa.bindparam("ids", expanding=True))
-)
-SHOWN = sa.func.coalesce(grades.c.batch_id, "").not_in(
-    sa.select(batches.c.id).where(batches.c.status.in_(HIDDEN))
 )
 
 
@@ -97,7 +90,7 @@ def prepare(record: GradeRecord, imported: Sequence[Judgement] = ()) -> Prepared
         "item": to_json(item).decode(),
         "options": None if record.options is None else to_json(record.options).decode(),
     }
-    tags = [_tag(key, value) for key, value in item.get("metadata", {}).items()]
+    tags = [tag_of(key, value) for key, value in item.get("metadata", {}).items()]
     given = [
         {name: row[name] for name in ("project", "subject", "created_at")}
         | {"id": new_id(), "grade_id": record.id, "annotator": f"imported {number}"}
@@ -200,50 +193,6 @@ def _delete(connection: Connection, which: Any) -> int:
     return len(subjects)
 
 
-def with_status(status: GradeStatus | None) -> list[Any]:
-    if status is None:
-        return []
-    return [grades.c.status == status, *([] if status == "graded" else [sa.text(UNSETTLED)])]
-
-
-def conditions(project: str, wanted: GradeFilter) -> list[Any]:
-    column = grades.c
-    found = [column.project == project, SHOWN, *with_status(wanted.status)]
-    found += [
-        column[name] == value
-        for name in ("mode", "judge", "winner", "label", "passed", "score")
-        if (value := getattr(wanted, name)) is not None
-    ]
-    if wanted.batch is not None:
-        found += [column.id.between(*item_ids(wanted.batch)), column.batch_id == wanted.batch]
-    if wanted.rubric is not None:
-        name, version = parse_reference(wanted.rubric, "rubric") or Reference(wanted.rubric)
-        found.append(column.rubric_key == name.lower())
-        if version is not None:
-            found.append(column.rubric_version == version)
-    if wanted.system is not None:
-        found.append((column.system == wanted.system) | (column.system_b == wanted.system))
-    if wanted.min_score is not None:
-        found.append(column.score >= wanted.min_score)
-    if wanted.max_score is not None:
-        found.append(column.score <= wanted.max_score)
-    if wanted.source:
-        found.append(column.trial == (wanted.source == "trial"))
-        found.append(
-            column.batch_id.is_not(None) if wanted.source == "batch" else column.batch_id.is_(None)
-        )
-    if wanted.search:
-        found.append(holds_text(wanted.search))
-    if wanted.since:
-        found.append(column.created_at >= wanted.since)
-    if wanted.until:
-        found.append(column.created_at < wanted.until)
-    for key, value in wanted.metadata.items():
-        tagged = sa.select(grade_tags.c.grade_id).where(grade_tags.c.tag == _tag(key, value))
-        found.append(column.id.in_(tagged))
-    return found
-
-
 def _outcome(record: GradeRecord) -> dict[str, Any]:
     result = record.result
     low, high = result.scale or (None, None)
@@ -266,10 +215,6 @@ def _outcome(record: GradeRecord) -> dict[str, Any]:
         "passed": result.passed,
         "result": result.model_dump_json(exclude_unset=True),
     }
-
-
-def _tag(key: str, value: Any) -> str:
-    return digest([key, as_text(value)])
 
 
 def _records(connection: Connection, query: sa.Select[Any]) -> list[GradeRecord]:

@@ -11,7 +11,7 @@ from gradewell.core.labels import Sampling
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.labels import Label, LabelFilter
 from gradewell.store.database import Connection, lock
-from gradewell.store.grades import SHOWN
+from gradewell.store.filters import SHOWN
 from gradewell.store.tables import grades, label_holds, labels
 
 _FIELDS = [labels.c[name] for name in Label.model_fields if name != "grade_id"]

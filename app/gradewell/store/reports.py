@@ -13,7 +13,7 @@ from gradewell.core.labels import Sampling
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.grades import GradeFilter, GradeStatus
 from gradewell.store.database import Connection, stream
-from gradewell.store.grades import conditions
+from gradewell.store.filters import conditions
 from gradewell.store.tables import grades, labels
 
 

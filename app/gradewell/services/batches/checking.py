@@ -13,7 +13,7 @@ from gradewell.core.verdicts import Mode
 from gradewell.datasets import Row
 from gradewell.schemas.base import validated
 from gradewell.schemas.items import AbsoluteItem, Item, RelativeItem, mode_of
-from gradewell.services.grading import Plan
+from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner, check_judged
 
 _LISTED_FAULTS = 100

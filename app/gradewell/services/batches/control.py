@@ -19,7 +19,7 @@ from gradewell.services.batches.results import page_size
 from gradewell.store import batches, calls, chunks, deliveries, grades
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection, Database
-from gradewell.store.grades import HIDDEN
+from gradewell.store.filters import HIDDEN
 
 _POLL_SECONDS = (0.02, 0.25)
 _ABANDONED_AFTER = timedelta(minutes=2)

@@ -20,7 +20,7 @@ from gradewell.services.batches.results import page_size
 from gradewell.services.idempotency import once
 from gradewell.store import batches, grades, labels
 from gradewell.store.batches import BatchRecord
-from gradewell.store.grades import HIDDEN
+from gradewell.store.filters import HIDDEN
 
 
 async def from_json(

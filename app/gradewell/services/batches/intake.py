@@ -25,7 +25,7 @@ from gradewell.services.batches.allowance import allowed_cap, check_calls
 from gradewell.services.batches.checking import Checked, Findings, Source, check
 from gradewell.services.batches.control import purge
 from gradewell.services.batches.deriving import Derivation
-from gradewell.services.grading import Plan
+from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
 from gradewell.store import batches, grades
 from gradewell.store.batches import NO_JUDGE, BatchRecord

@@ -12,7 +12,7 @@ from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.store import batches, deliveries
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
-from gradewell.store.grades import HIDDEN
+from gradewell.store.filters import HIDDEN
 
 SHORTEST_REST = timedelta(seconds=30)
 _LONGEST_REST = timedelta(minutes=15)

@@ -20,7 +20,7 @@ from gradewell.services.backend import Backend
 from gradewell.services.batches import recording
 from gradewell.services.batches.recording import Trouble
 from gradewell.services.batches.shift import Shift, Stopped
-from gradewell.services.grading import Plan
+from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
 from gradewell.store import calls, grades
 from gradewell.store.batches import BatchRecord

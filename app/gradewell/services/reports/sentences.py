@@ -11,7 +11,7 @@ _STRENGTHS = [(0.8, "strong"), (0.6, "good"), (0.4, "moderate"), (0.2, "weak"), 
 
 def spoken(estimate: Interval, *, percent: bool = False, signed: bool = False) -> str:
     form = f"{{:{'+' * signed}{'.0%' if percent else '.2f'}}}".format
-    if estimate.low is None:
+    if estimate.low in (None, estimate.high):
         return form(estimate.value)
     return f"{form(estimate.value)} (likely {form(estimate.low)} to {form(estimate.high)})"
 
@@ -66,7 +66,7 @@ def _agreement(found: Agreed) -> Iterator[tuple[str, str]]:
         share = spoken(found.accuracy, percent=True)
         yield (
             "agreement.accuracy",
-            f"It gave people's very verdict on {share} of {found.n:,} items.",
+            f"It gave the same verdict as people on {share} of {found.n:,} items.",
         )
     if found.kappa:
         said = (
@@ -78,9 +78,7 @@ def _agreement(found: Agreed) -> Iterator[tuple[str, str]]:
         said = f"There is {_strength(found.spearman)} agreement on which items are better"
         yield "agreement.spearman", f"{said}: Spearman {spoken(found.spearman)}."
     if (people := found.people) and people.accuracy:
-        said = (
-            f"People gave each other's verdict {spoken(people.accuracy, percent=True)} of the time"
-        )
+        said = f"People agreed with each other {spoken(people.accuracy, percent=True)} of the time"
         said += f" on the {people.n:,} items that several labelled"
         yield (
             "agreement.people",

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any
 
 from pydantic_core import from_json
@@ -148,8 +149,10 @@ class Tally:
         return found
 
 
-def _passed(grade: Scored, people: Labelled | None) -> bool | None:
-    if people is None or people.people.value is None or grade.pass_score is None:
+def _passed(grade: Scored, people: Labelled | None) -> float | None:
+    """The share of its people who pass it, which does not depend on how many there are."""
+    if people is None or grade.pass_score is None:
         return None
     low, high = grade.scale_low or 0, grade.scale_high or 0
-    return low + people.people.value * (high - low) >= grade.pass_score - 1e-9
+    mark = (grade.pass_score - low) / (high - low) - 1e-9
+    return fmean((verdict.value or 0) >= mark for verdict in people.each)

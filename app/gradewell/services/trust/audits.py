@@ -77,11 +77,14 @@ def _audit(connection: Connection, caller: Caller, batch_id: str) -> Audit:
     def mean(name: str) -> float | None:
         return fmean(one.value for one in seen[name]) if seen[name] else None
 
-    change = mean("repeat_change")
-    # Half of what chance moves a verdict by is upwards.
-    noises = {"repeat_change": 0.0, "order_flips": mean("repeat_flips")}
+    change, drift = mean("repeat_change"), mean("repeat_gain")
+    noises = {
+        "repeat_change": 0.0,
+        "order_flips": mean("repeat_flips"),
+        "content_free": change and change / 2,  # From the lowest level, chance can only go up.
+    }
     checks = {
-        name: _check(name, seen[name], noises.get(name, change and change / 2))
+        name: _check(name, seen[name], noises.get(name, drift and abs(drift)))
         for name in _CHECKS
         if name != "order_flips" or batch.mode == "relative"
     }
@@ -108,6 +111,7 @@ def _observed(number: int, variants: dict[str, Scored]) -> Iterator[tuple[str, _
     first, second = values(original), values(repeat)
     twice = list(zip(first, second, strict=True))
     yield "repeat_change", _Seen(fmean(abs(a - b) for a, b in twice), repeat, original)
+    yield "repeat_gain", _Seen(fmean(second) - fmean(first), repeat, original)
     if original.orders:
         yield "repeat_flips", _Seen(fmean(a != b for a, b in twice), repeat, original)
         for grade, (one, other) in ((original, first), (repeat, second)):

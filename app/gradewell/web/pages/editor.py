@@ -88,15 +88,11 @@ async def save(visit: Visit) -> Response:
         revision = validated(NewRubric, wanted | {"publish": False})
         saved = await choices.library(visit, "rubric").save(revision.name, revision, new=not base)
     except GradewellError as error:
-        changes = []
+        changes: list[diffs.Line] = []
         if error.code == "name_taken":
             error.message = f"There is a rubric named {about['name']} already. Choose another name."
         elif error.code == "version_conflict":
-            theirs = await choices.latest(visit, "rubric", about["name"])
-            seen = await choices.library(visit, "rubric").get(
-                theirs.name, min(base, theirs.version)
-            )
-            changes, base = diffs.compare(seen, theirs), theirs.version
+            changes, base = await diffs.since(visit, "rubric", about["name"], base)
         return await _editor(visit, form, about, base, error, changes)
     notice = f"Saved as version {saved.version}. Publish it when grades should use it."
     return visit.redirect(f"/rubrics/{saved.name}", notice, version=saved.version)

@@ -52,12 +52,9 @@ async def save(visit: Visit) -> Response:
         saved = await choices.library(visit, "template").save(revision.name, revision, new=not base)
     except GradewellError as error:
         theirs = await choices.latest(visit, "template", visit.text("name")) if base else None
-        changes = []
+        changes: list[diffs.Line] = []
         if theirs and error.code == "version_conflict":
-            seen = await choices.library(visit, "template").get(
-                theirs.name, min(base, theirs.version)
-            )
-            changes, base = diffs.compare(seen, theirs), theirs.version
+            changes, base = await diffs.since(visit, "template", theirs.name, base)
         return await _editor(visit, typed, theirs, base, error, changes)
     notice = f"Saved as version {saved.version}. Publish it when grades should use it."
     return visit.redirect(f"/templates/{saved.name}", notice, version=saved.version)

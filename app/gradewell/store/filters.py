@@ -1,0 +1,67 @@
+"""Which grades a query means."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from gradewell.core.ids import item_ids
+from gradewell.core.names import Reference, parse_reference
+from gradewell.core.text import as_text, digest
+from gradewell.schemas.grades import GradeFilter, GradeStatus
+from gradewell.store.searching import holds_text
+from gradewell.store.tables import UNSETTLED, batches, grade_tags, grades
+
+HIDDEN = ("loading", "deleting")
+"""States in which a batch and its grades are not whole, and so are shown to nobody."""
+
+SHOWN = sa.func.coalesce(grades.c.batch_id, "").not_in(
+    sa.select(batches.c.id).where(batches.c.status.in_(HIDDEN))
+)
+
+
+def with_status(status: GradeStatus | None) -> list[Any]:
+    if status is None:
+        return []
+    return [grades.c.status == status, *([] if status == "graded" else [sa.text(UNSETTLED)])]
+
+
+def conditions(project: str, wanted: GradeFilter) -> list[Any]:
+    column = grades.c
+    found = [column.project == project, SHOWN, *with_status(wanted.status)]
+    found += [
+        column[name] == value
+        for name in ("mode", "judge", "winner", "label", "passed", "score")
+        if (value := getattr(wanted, name)) is not None
+    ]
+    if wanted.batch is not None:
+        found += [column.id.between(*item_ids(wanted.batch)), column.batch_id == wanted.batch]
+    if wanted.rubric is not None:
+        name, version = parse_reference(wanted.rubric, "rubric") or Reference(wanted.rubric)
+        found.append(column.rubric_key == name.lower())
+        if version is not None:
+            found.append(column.rubric_version == version)
+    if wanted.system is not None:
+        found.append((column.system == wanted.system) | (column.system_b == wanted.system))
+    if wanted.min_score is not None:
+        found.append(column.score >= wanted.min_score)
+    if wanted.max_score is not None:
+        found.append(column.score <= wanted.max_score)
+    if wanted.source:
+        found.append(column.trial == (wanted.source == "trial"))
+        found.append(
+            column.batch_id.is_not(None) if wanted.source == "batch" else column.batch_id.is_(None)
+        )
+    if wanted.search:
+        found.append(holds_text(wanted.search))
+    if wanted.since:
+        found.append(column.created_at >= wanted.since)
+    if wanted.until:
+        found.append(column.created_at < wanted.until)
+    for key, value in wanted.metadata.items():
+        tagged = sa.select(grade_tags.c.grade_id).where(grade_tags.c.tag == tag_of(key, value))
+        found.append(column.id.in_(tagged))
+    return found
+
+
+def tag_of(key: str, value: Any) -> str:
+    return digest([key, as_text(value)])
