@@ -102,6 +102,7 @@ def upgrade() -> None:
         sa.Column("metrics", sa.Text(), nullable=True),
         sa.Column("doubt", sa.Double(), nullable=True),
         sa.Column("pass_score", sa.Double(), nullable=True),
+        sa.Column("fractional", sa.Boolean(), nullable=False),
         sa.Column("orders", sa.Text(), nullable=True),
         sa.Column("model", sa.Text(), nullable=True),
         sa.Column("cost_usd", sa.Double(), nullable=True),

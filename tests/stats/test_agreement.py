@@ -88,6 +88,7 @@ def test_ratings_agree_with_logistic_regression_and_cover():
 def test_an_unbeaten_system_has_a_finite_rating_and_unlinked_ones_have_none():
     unbeaten = [Game(n, "a", "b", 1) for n in range(10)]
 
-    assert 1200 < ratings(unbeaten)["a"].value < 2000
+    assert 1000 < ratings(unbeaten)["a"].low < ratings(unbeaten)["a"].value < 2000
+    assert ratings(unbeaten[:4])["a"].low is None
     assert ratings([Game(0, "a", "b", 0.5)])["a"] == (1000, None, None)
     assert ratings([*unbeaten, Game(0, "c", "d", 1)]) is None

@@ -45,6 +45,25 @@ def test_it_covers_peoples_mean_where_the_judge_does_not(size):
     assert np.mean(gains) < 0.85
 
 
+def test_a_high_pass_rate_is_covered_with_few_labelled_instructions():
+    draw, covered = np.random.default_rng(0), 0
+    for _ in range(500):
+        people = np.repeat(draw.random(60) < 0.9, 5) * 1.0
+        judge = np.where(draw.random(300) < 0.9, people, 1 - people)
+        found = corrector(judge, people, range(60), size=5).correction(1).corrected
+        covered += found.low <= 0.9 <= found.high
+
+    assert covered / 500 >= 0.93
+
+
+def test_a_narrower_width_never_needs_fewer_labels():
+    made = corrector(*biased(np.random.default_rng(0), 120, 0.1), range(50))
+    needed = [made.labels_needed(width, 0.25) for width in np.linspace(0.15, 0.02, 200)]
+
+    assert needed == sorted(needed)
+    assert needed[0] == 0 < needed[-1] < 2000
+
+
 def test_a_useless_judge_or_a_fully_labelled_set_gives_the_labels_alone():
     judge, people = biased(np.random.default_rng(0), 200, 0.05)
 

@@ -60,6 +60,8 @@ def test_two_batches_or_two_systems_get_a_paired_difference(working, judge):
         for m in (found["risen"][0], *found["fallen"])
     ] == [("Q2", 2, 5), ("Q3", 5, 4)]
     assert (len(found["risen"]), found["metrics"]["length"]["difference"]["value"]) == (2, 0)
+    again = api.stopped(ok(api.post("/v1/batches", json={"from_batch": new}), 202))["id"]
+    assert api.fetch("/v1/comparisons", baseline=new, candidate=again)["difference"]["low"] < -0.3
     refused(api.get("/v1/comparisons", params={"baseline": old}), 422, "invalid_request")
     refused(
         api.get(

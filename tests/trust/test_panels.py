@@ -42,6 +42,7 @@ def test_a_panel_gives_the_lower_median_and_shows_each_vote(seat):
         ("d", 1),
     ]
     assert (alone["usage"]["calls"], grade["usage"]["calls"], batch["usage"]["calls"]) == (1, 3, 12)
+    assert grade["saved_usd"] == alone["usage"]["cost_usd"]
     assert api.fetch("/v1/judges")["data"][-1]["panel"] == list("abcd")
     assert (
         ok(api.post("/v1/batches", json={"from_batch": batch["id"], "dry_run": True}))["calls"]

@@ -69,6 +69,31 @@ def test_targeted_labels_are_shown_apart_and_correct_nothing(api):
     assert (agreement["targeted"]["n"], agreement["targeted"]["accuracy"]["value"]) == (27, 0)
 
 
+def test_a_pooled_report_leaves_out_audits_and_corrects_only_one_batch(api):
+    labelled = api.stopped(api.submit([item | {"human_score": 2} for item in items(20)]))
+    api.stopped(ok(api.post("/v1/audits", json={"from_batch": labelled["id"]}), 202))
+    alone = api.fetch("/v1/reports")
+    api.stopped(api.submit(5))
+    pooled = api.fetch("/v1/reports")
+
+    assert (alone["counts"]["total"], alone["mean"]["corrected"]["value"]) == (20, 2)
+    assert (pooled["mean"]["corrected"], pooled["agreement"]["n"]) == (None, 20)
+
+
+@pytest.mark.parametrize(
+    ("rubric", "says", "given"),
+    [
+        ({"criteria": "?", "levels": {"0": "No.", "1": "Yes."}}, ["1"], 0.67),
+        ({"checklist": [{"criterion": "a", "points": 2}, {"criterion": "b"}]}, ["yes", "no"], 0.67),
+    ],
+)
+def test_a_rounded_label_agrees_with_its_verdict(api, judge, rubric, says, given):
+    judge.says(lambda seen: f"[RESULT] {says['? b' in seen.prompt]}")
+    batch = api.submit([items(1)[0] | {"human_score": given}], rubric=rubric)
+
+    assert report(api, batch)["agreement"]["accuracy"]["value"] == 1
+
+
 def test_the_position_figures_count_each_order(api, judge):
     def verdict(seen):  # It knows the better one in the first six pairs, and else takes the first.
         knows = number(seen) < 6 and seen.prompt.index("GOOD") > seen.prompt.index("POOR")

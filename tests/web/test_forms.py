@@ -1,5 +1,6 @@
 import html
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from gradewell.core.rubric_forms import read_rubric
 from gradewell.core.rubric_hints import hints
 from gradewell.web.rubric_form import RubricForm
-from tests.support.api import PAIR, number, ok
+from tests.support.api import PAIR, eventually, number, ok
 from tests.support.browser import Visitor
 
 TYPED = {
@@ -143,6 +144,9 @@ def test_an_upload_is_mapped_as_chosen_and_then_removed(api, visitor):
     assert grade["fields"] == {"instruction": "System", "expected": "Not for the judge"}
     assert "is a PDF" in visitor.submit("/new-batch", files={"file": ("a.csv", b"%PDF-1")}).text
     assert list(Path("home/uploads").iterdir()) == []
+    visitor.submit("/new-batch", files={"file": ("a.csv", file)})
+    os.utime(next(Path("home/uploads").iterdir()), (0, 0))
+    assert eventually(lambda: not list(Path("home/uploads").iterdir()))
 
 
 def test_rows_are_searched_filtered_and_sorted(working, judge):

@@ -49,7 +49,7 @@ async def introduce(running: Running) -> None:
     needs_key = await keys.any_key_made(backend.database)
     key = '    -H "Authorization: Bearer $GRADEWELL_API_KEY" \\\n' if needs_key else ""
     show(
-        f"\nGradewell is at {running.url}, with its API reference at {running.url}/docs. Try:\n\n"
+        f"\nOpen {running.url} for the pages, or /docs for the API reference. Or try:\n\n"
         f"  curl {running.url}/v1/grades/absolute -H 'Content-Type: application/json' \\\n"
         f"{key}    -d '{json.dumps(_TO_TRY)}'\n\nCtrl-C stops it."
     )

@@ -42,6 +42,7 @@ class Ledger:
     stored: Mapping[str, Sequence[CallRecord]] = field(default_factory=dict)
     """Replies that need not be bought again, by question key."""
     calls: list[CallRecord] = field(default_factory=list)
+    saved_usd: float = 0
     on_sent: Callable[[CallRecord], None] | None = None
     """Told of each call as it ends, so that it can be stored before the grade is done."""
 
@@ -103,6 +104,7 @@ class Exchange:
             "cost_usd": 0.0,
         }
         call = stored.model_copy(update=own)
+        self._ledger.saved_usd += stored.cost_usd or 0
         self._ledger.add(call)
         return call
 

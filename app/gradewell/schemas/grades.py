@@ -86,6 +86,7 @@ class Result(Outcome):
     judge: JudgeUsed | None = None
     cached: bool = Field(False, description="Whether every reply was reused.")
     usage: Usage = Field(default_factory=Usage)
+    saved_usd: float = Field(0, description="What the reused replies cost when they were bought.")
     warnings: list[Notice] = Field(default_factory=list)
 
 

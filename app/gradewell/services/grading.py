@@ -78,6 +78,8 @@ async def answer(
     if outcome.error is None:
         warnings += _failed_samples(draws, "votes" if len(plan.judge.members) > 1 else "samples")
     result = result_of(plan, outcome, ledger.calls, warnings)
+    if ledger.saved_usd:
+        result.saved_usd = round(ledger.saved_usd, 12)
     if metrics:
         result.metrics = metrics
     return result

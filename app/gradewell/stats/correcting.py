@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from statistics import fmean
 from typing import NamedTuple
 
-from gradewell.stats.means import Bounds, ClusteredMean, Z, t_quantile
+from gradewell.stats.means import Bounds, ClusteredMean, Z, least_variance, t_quantile, wilson
 
 FEWEST_LABELS = 20
 FEWEST_CLUSTERS = 10
@@ -57,19 +57,22 @@ class Corrector:
 
     def labels_needed(self, width: float, step: float) -> int:
         """About how many more would make the interval this narrow."""
-        wanted, n = (width / 2 / Z) ** 2, self.labels
+        wanted, n, items = (width / 2 / Z) ** 2, self.labels, self.judge.count
         if (found := self.correction(step)) is None:
             # The judge's spread stands in for people's, and it is assumed to be of no help.
-            total = max(self._spread / wanted, math.sqrt(2 / wanted) * step)
+            spread = self._spread if items >= FEWEST_LABELS else max(self._spread, step / 4)
+            total = max(spread / wanted, math.sqrt(2 / wanted) * step)
             return max(math.ceil(total) - n, FEWEST_LABELS - n, FEWEST_CLUSTERS - len(self._beside))
-        variance = self._variance(found.weight, step) * (t_quantile(len(self._beside) - 1) / Z) ** 2
-        if variance <= wanted:
-            return 0
+        wanted *= (Z / t_quantile(len(self._beside) - 1)) ** 2
+        variance = self._variance(found.weight, step)
         # What the judge explains is known from all the items, and more labels do not shrink it.
-        settled = min(self._explained / self.judge.count, variance)
-        if settled >= wanted:
-            return math.ceil(self.judge.count * variance / wanted) - n
-        return math.ceil(n * (variance - settled) / (wanted - settled)) - n
+        settled = min(self._explained / items, variance)
+        residual = n * (variance - settled)
+        if wanted > settled + residual / items:
+            total = residual / (wanted - settled)
+        else:  # Even labels on every item would not do.
+            total = (residual + settled * items) / wanted
+        return max(0, math.ceil(min(total, n * self._variance(0, step) / wanted)) - n)
 
     @property
     def _spread(self) -> float:
@@ -93,8 +96,12 @@ class Corrector:
 
     def _interval(self, weight: float, step: float) -> Bounds:
         value = fmean(y - weight * f for _, f, y in self._labelled) + weight * self._others.value
-        half = t_quantile(len(self._beside) - 1) * math.sqrt(self._variance(weight, step))
-        return Bounds(*(min(1, max(0, end)) for end in (value, value - half, value + half)))
+        variance, groups = self._variance(weight, step), len(self._beside)
+        value, t = min(1, max(0, value)), t_quantile(groups - 1)
+        if step == 1:  # A rate's interval must lean away from 0 and 1.
+            return wilson(value, max(groups, value * (1 - value) / variance), t)
+        half = t * math.sqrt(variance)
+        return Bounds(value, max(0, value - half), min(1, value + half))
 
     def _variance(self, weight: float, step: float) -> float:
         n, others, groups = self.labels, self._others, len(self._beside)
@@ -103,12 +110,11 @@ class Corrector:
         for cluster, judge, people in self._labelled:
             residuals[cluster] += (people - weight * judge - mean) / n
         variance = groups / (groups - 1) * math.fsum(r * r for r in residuals.values())
-        # Labels that all agree do not show that none could differ: allow for two that do.
-        variance = max(variance, 2 * (step / (n + 2)) ** 2)
+        variance = max(variance, least_variance(step, groups))
         if not weight:
             return variance
         shared = math.fsum(
             residuals[cluster] * (total - count * others.value) / others.count
             for cluster, (count, total) in self._beside.items()
         )
-        return max(0.0, variance + weight**2 * others.variance + 2 * weight * shared)
+        return max(1e-12, variance + weight**2 * others.variance + 2 * weight * shared)

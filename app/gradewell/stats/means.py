@@ -56,14 +56,18 @@ class ClusteredMean:
         """The count and sum so far of the cluster that is being added."""
         return (self._n, self._s) if cluster == self._cluster else (0, 0)
 
-    def mean(self, least: float | None = 0, most: float | None = 1) -> Bounds | None:
-        """A t interval, kept within the range that the values have."""
+    def mean(
+        self, least: float | None = 0, most: float | None = 1, step: float = 0
+    ) -> Bounds | None:
+        """A t interval, kept within the values' range. `step` is between two levels."""
         if not self.count:
             return None
         value = self._total / self.count
         if self.clusters < 2:
             return Bounds(value, None, None)
-        half = t_quantile(self.clusters - 1) * math.sqrt(self._variance(value))
+        half = t_quantile(self.clusters - 1) * math.sqrt(
+            self._variance(value) or least_variance(step, self.clusters)
+        )
         low, high = value - half, value + half
         return Bounds(
             value,
@@ -80,10 +84,7 @@ class ClusteredMean:
             return Bounds(p, None, None)
         variance = self._variance(p) * (self.clusters - 1) / self.clusters
         n = min(self.count, p * (1 - p) / variance) if variance else self.clusters
-        z = Z
-        centre = (p + z * z / (2 * n)) / (1 + z * z / n)
-        half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
-        return Bounds(p, max(0.0, min(p, centre - half)), min(1.0, max(p, centre + half)))
+        return wilson(p, n, Z)
 
     def _variance(self, mean: float) -> float:
         n, s = self._n, self._s
@@ -98,6 +99,17 @@ class ClusteredMean:
         self._sum_ns += self._n * self._s
         self._sum_ss += self._s * self._s
         self._n, self._s = 0, 0
+
+
+def wilson(p: float, n: float, z: float) -> Bounds:
+    centre = (p + z * z / (2 * n)) / (1 + z * z / n)
+    half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
+    return Bounds(p, max(0.0, min(p, centre - half)), min(1.0, max(p, centre + half)))
+
+
+def least_variance(step: float, clusters: int) -> float:
+    """Values that all agree do not show that none could differ: allow for two, a step off."""
+    return 2 * (step / (clusters + 2)) ** 2
 
 
 def t_quantile(degrees: int) -> float:

@@ -13,6 +13,7 @@ from gradewell.stats.resampling import Array, bounds_of, groups_of, resampled, t
 
 # A weak normal prior keeps a system that won every game at a finite rating.
 PRIOR_VARIANCE = 25.0
+FEWEST_CLUSTERS = 5
 _POINTS = 400 / math.log(10)
 _MEAN_RATING = 1000
 
@@ -33,11 +34,15 @@ def ratings(games: Sequence[Game]) -> dict[str, Bounds | None] | None:
     groups = np.tile(groups_of(clusters), 2)
     table = totals(groups, np.r_[a * count + b, b * count + a], np.r_[shares, 1 - shares])
     table = np.pad(table, ((0, 0), (0, count * count - table.shape[1])))
-    wins = resampled(table).reshape(-1, count, count)
+    # One more cluster, of ties, keeps a clean sweep from giving an interval of no width.
+    usual = table.mean(0).reshape(count, count)
+    wins = resampled(np.vstack([table, (usual + usual.T).ravel() / 2])).reshape(-1, count, count)
+    wins[0] = usual * len(table)
     if connected_components(wins[0], directed=False)[0] > 1:
         return None
     points = _MEAN_RATING + _POINTS * _strengths(wins)
-    return {str(name): bounds_of(points[:, n], len(table)) for n, name in enumerate(names)}
+    enough = len(table) if len(table) >= FEWEST_CLUSTERS else 0
+    return {str(name): bounds_of(points[:, n], enough) for n, name in enumerate(names)}
 
 
 def _strengths(wins: Array) -> Array:

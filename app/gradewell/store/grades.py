@@ -205,7 +205,8 @@ def _outcome(record: GradeRecord) -> dict[str, Any]:
         if result.consistent is None
         else " ".join(str(p.verdict) for p in result.parts),
         "model": result.judge and result.judge.model,
-        "cost_usd": None if result.cached else result.usage.cost_usd,
+        "cost_usd": None if (cost := result.usage.cost_usd) is None else cost + result.saved_usd,
+        "fractional": result.method in ("checklist", "weighted"),
         "doubt": doubt_of(result),
         "score": result.score,
         "scale_low": low,

@@ -29,6 +29,8 @@ class Scored(NamedTuple):
     scale_low: float | None
     scale_high: float | None
     pass_score: float | None
+    fractional: bool
+    """A checklist's or a weighted score, which has no levels."""
     label: str | None
     winner: str | None
     orders: str | None
@@ -41,7 +43,7 @@ class Scored(NamedTuple):
     judge: str | None
     model: str | None
     cost_usd: float | None
-    """None where replies were reused."""
+    """As if no reply had been reused."""
     created_at: datetime
     metrics: str | None
     """JSON: for each key, the value, whether it passed, and any error's code."""
@@ -71,6 +73,8 @@ def by_cluster(
         .join_from(grades, labels, grades.c.subject == labels.c.subject, isouter=not only_labelled)
         .where(*conditions(project, wanted))
     )
+    if wanted.batch is None and wanted.source is None:  # An audit's items are tampered with.
+        query = query.where(~grades.c.trial)
     for _, same in groupby(stream(connection, query), lambda row: row[0]):
         rows = list(same)
         given = [Given._make(row[_WIDTH:]) for row in rows] if rows[0][_WIDTH] else []

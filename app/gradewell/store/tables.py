@@ -123,6 +123,7 @@ grades = Table(
     Column("metrics", Text),
     Column("doubt", Double),
     Column("pass_score", Double),
+    Column("fractional", Boolean, nullable=False),
     Column("orders", Text),
     Column("model", Text),
     Column("cost_usd", Double),

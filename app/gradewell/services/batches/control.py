@@ -13,7 +13,7 @@ from gradewell.schemas.base import Page
 from gradewell.schemas.batches import ACTIVE, Batch, BatchChange, BatchQuery
 from gradewell.schemas.grades import Result
 from gradewell.services.backend import Backend
-from gradewell.services.batches import states
+from gradewell.services.batches import staging, states
 from gradewell.services.batches.allowance import allowed_cap
 from gradewell.services.batches.results import page_size
 from gradewell.store import batches, calls, chunks, deliveries, grades
@@ -193,6 +193,7 @@ async def tend(backend: Backend) -> None:
         await database.write(wake, batch_id)
     for batch_id in await database.read(batches.abandoned, now() - _ABANDONED_AFTER):
         await purge(database, batch_id)
+    await asyncio.to_thread(staging.sweep, backend)
 
 
 async def _change(

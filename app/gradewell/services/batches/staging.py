@@ -4,6 +4,7 @@ import re
 import secrets
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -63,8 +64,9 @@ def staged(backend: Backend, caller: Caller, upload_id: str) -> Staged:
 
 def sweep(backend: Backend) -> None:
     for folder in (backend.settings.home / "uploads").glob("*"):
-        if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _folder(backend: Backend, caller: Caller, upload_id: str) -> Path:

@@ -39,7 +39,8 @@ def _estimates(
     yield f"{key}.judge", f"The judge gives {subject} of {spoken(found.judge, percent=percent)}."
     if people := found.corrected:
         said = (
-            f"People would give {spoken(people, percent=percent)}, going by {found.labels:,} "
+            f"People would give {subject} of {spoken(people, percent=percent)}, going by "
+            f"{found.labels:,} "
             "labelled items."
         )
         if not (people.low or 0) <= found.judge.value <= (people.high or 0):
@@ -47,8 +48,10 @@ def _estimates(
                 " The judge's figure is too "
                 f"{'high' if found.judge.value > people.value else 'low'}."
             )
+    elif found.labels_needed is None:
+        return
     else:
-        said = "There are too few random labels to say what people would give."
+        said = f"There are too few random labels to give {subject} by people."
     yield f"{key}.corrected", said
     if found.labels_needed and found.width:
         half = f"{100 * found.width / 2:.3g} points" if percent else f"{found.width / 2:.2g}"

@@ -33,6 +33,7 @@ class Tally:
         self._targeted: list[Labelled] = []
         self._position = PositionTally()
         self._has_imported = False
+        self._batches: set[str | None] = set()
 
     def add(self, grade: Scored, labels: Sequence[Given], side: int | None = None) -> None:
         """`side` counts a pair for its first system (0) or its second (1)."""
@@ -43,6 +44,7 @@ class Tally:
             self.metrics.add(grade.cluster, from_json(grade.metrics), side)
         if grade.status != "graded":
             return
+        self._batches.add(grade.batch_id)
         people = self._add_labels(grade, labels) if labels else None
         if grade.orders:
             self._position.add(grade.orders, people)
@@ -80,6 +82,9 @@ class Tally:
             metrics=self.metrics.summaries(),
             notes=[],
         )
+        if len(self._batches) > 1:
+            for found in (summary.mean, summary.pass_rate):
+                found.corrected = found.labels_alone = found.labels_needed = None
         summary.notes += [*self._notes_on_means(summary), *self._notes_on_labels(summary)]
         return summary
 
@@ -118,7 +123,9 @@ class Tally:
 
     def _notes_on_labels(self, summary: Summary) -> Iterator[str]:
         agreement = summary.agreement
-        if summary.mean.corrected is None:
+        if len(self._batches) > 1:
+            yield "A random sample is of one batch, so corrected figures need a filter by batch."
+        elif summary.mean.corrected is None:
             yield (
                 f"Corrected figures need random or imported labels on {FEWEST_LABELS} graded "
                 "items, "

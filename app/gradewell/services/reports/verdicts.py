@@ -41,11 +41,12 @@ def labelled(grade: Scored, labels: Sequence[Given]) -> Labelled | None:
     if not each or (judge := verdict_of(grade, grade)) is None:
         return None
     values = [verdict.value for verdict in each if verdict.value is not None]
+    judge, *each = (_on_a_level(verdict, grade) for verdict in (judge, *each))
     if grade.winner or not values:
         leaders = statistics.multimode(each)
         merged = Verdict("tie", 0.5) if grade.winner and len(leaders) > 1 else min(leaders)
     else:
-        merged = _on_a_level(sorted(each, key=lambda v: v.value or 0)[(len(each) - 1) // 2], grade)
+        merged = sorted(each, key=lambda v: v.value or 0)[(len(each) - 1) // 2]
     mean = statistics.fmean(values) if values else None
     return Labelled(grade.cluster, grade.id, judge, merged, mean, each)
 
@@ -55,9 +56,11 @@ def plain(number: float) -> Number:
 
 
 def _on_a_level(verdict: Verdict, grade: Scored) -> Verdict:
-    """An imported mean of 3.67 agrees with a 4. A checklist's 0–1 has no levels."""
+    """An imported mean of 3.67 agrees with a 4, and a checklist's 0.67 with its two thirds."""
     low, high = grade.scale_low or 0, grade.scale_high or 0
-    if not isinstance(verdict.shown, float) or (low, high) == (0, 1):
+    if not isinstance(verdict.shown, float):
         return verdict
+    if grade.fractional:
+        return verdict._replace(shown=plain(round(verdict.shown, 2)))
     level = math.ceil(verdict.shown - 0.5)
     return Verdict(level, (level - low) / (high - low))

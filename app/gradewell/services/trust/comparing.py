@@ -43,10 +43,10 @@ class _Paired:
             self.differences.add(cluster, candidate - baseline)
             self._baseline += baseline
 
-    def difference(self, low: float = 0, span: float = 1) -> Difference:
+    def difference(self, low: float = 0, span: float = 1, step: float = 0) -> Difference:
         count, change = (
             self.differences.count,
-            interval(self.differences.mean(None, None), (0, span)),
+            interval(self.differences.mean(None, None, step), (0, span)),
         )
         baseline = round(low + span * self._baseline / count, 12) if count else None
         candidate = round(baseline + change.value, 12) if change and baseline is not None else None
@@ -87,16 +87,16 @@ def _compare(connection: Connection, caller: Caller, query: ComparisonQuery) -> 
     if not counts["matched"]:
         raise Invalid("The two sides have no instruction in common.", code="nothing_to_compare")
     low, high = next(iter(scales)) if len(scales) == 1 else (0, 1)
-    main = scores.difference(low, high - low)
+    main = scores.difference(low, high - low, 1 / max(high - low, 4))
     by_metric = {key: metrics[key].difference() for key in sorted(metrics)}
-    named = {"mean": main, "pass rate": passes.difference(), **by_metric}
+    named = {"mean": main, "pass rate": passes.difference(step=1), **by_metric}
     return Comparison(
         **dict(main),
         **{name: counts[name] for name in ("unmatched", "ungraded", "rose", "fell")},
         scale=(plain(low), plain(high)) if scales else None,
         risen=_listed(connection, moves[True]),
         fallen=_listed(connection, moves[False]),
-        pass_rate=passes.difference(),
+        pass_rate=named["pass rate"],
         metrics=by_metric,
         sentences=[said for name, one in named.items() if (said := _sentence(name, one))],
         notes=list(_notes(counts, scales)),
@@ -173,7 +173,7 @@ def _sentence(name: str, found: Difference) -> str | None:
     way = "higher" if (change.low or 0) > 0 else "lower" if (change.high or 0) < 0 else None
     return (
         f"The candidate's {name} is {way or 'not clearly different'}: "
-        f"{spoken(change, signed=True)} on {found.pairs:,} items."
+        f"{spoken(change, signed=True)} on {found.pairs:,} item{'s' * (found.pairs > 1)}."
     )
 
 

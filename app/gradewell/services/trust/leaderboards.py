@@ -61,6 +61,10 @@ def _pairs(most: int | None, source: Source, *_: Any) -> Source:
                     item |= {
                         f"{name}_{side}": row.values.get(name) for name in ("response", "system")
                     }
+                theirs = b.values.get("fields", {})
+                item["fields"] = {
+                    k: v for k, v in a.values.get("fields", {}).items() if theirs.get(k) == v
+                }
                 yield Row(a.number, item, [])
         warnings.extend(source.warnings)
         if alone:
@@ -92,7 +96,7 @@ def _by_instruction(source: Source) -> dict[str, list[Row]]:
 
 
 def _leaderboard(connection: Connection, caller: Caller, batch_id: str) -> Leaderboard:
-    from gradewell.stats.ranking import Game, ratings
+    from gradewell.stats.ranking import FEWEST_CLUSTERS, Game, ratings
 
     batch = states.existing(connection, caller, batch_id)
     if batch.mode != "relative":
@@ -125,6 +129,8 @@ def _leaderboard(connection: Connection, caller: Caller, batch_id: str) -> Leade
             "Ratings need graded pairs that link all the systems, of which there may be "
             f"{_MOST_SYSTEMS}."
         )
+    elif not lows:
+        notes.append(f"Intervals and ranks need {FEWEST_CLUSTERS} or more different instructions.")
     if batch.failed or batch.pending:
         notes.append(f"{batch.failed + batch.pending:,} pairs have no grade, and are left out.")
     return Leaderboard(

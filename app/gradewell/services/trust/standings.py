@@ -68,7 +68,7 @@ def _standings(connection: Connection, project: str, name: str) -> RubricAgreeme
                 agreement=agreement_of(
                     on_sample, [item.targeted for item in items if item.targeted]
                 ),
-                accuracy_change=interval(change.mean(-1, 1)),
+                accuracy_change=interval(change.mean(-1, 1, step=1)),
                 cost_usd=fmean(costs[run]) if costs[run] else None,
             )
         )
