@@ -3,6 +3,9 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
+# The tests start some hundred processes, each of which would compile every import again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint constraints
 
 run: .venv/.run
@@ -38,5 +41,8 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Gradewell and its test tools into .venv, which takes a minute."
-	$(INSTALL) -e '.[local,dev]'
+	$(INSTALL) uv
+	@# uv is far quicker, but does not read pip's configuration, which a mirror may need.
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[local,dev]' || \
+		$(INSTALL) -e '.[local,dev]'
 	@touch $@ .venv/.run

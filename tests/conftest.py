@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """Keeps the collector off the libraries that the tests have imported, as the service does."""
     gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
 
 
 @pytest.fixture(autouse=True)

@@ -195,9 +195,8 @@ def _start_judges(backend: Backend) -> None:
     for judge in backend.single_judges:
         log.info("Judge %s: %s", judge.name, judge.settings)
         judge.connector.start()
-    # The collector need not walk the libraries again and again, nor every call in flight.
+    # The collector need not walk the libraries again and again.
     gc.freeze()
-    gc.set_threshold(50_000, 10, 10)
 
 
 async def _announce(running: Running, door: Door) -> None:

@@ -2,10 +2,12 @@
 
 import json
 import re
+import ssl
 import time
 
 import httpx2
 
+TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, and slow to load anew for each client.
 ITEM = {"instruction": "What is 2 + 2?", "response": "Four.", "rubric": "helpfulness"}
 PAIR = {
     "instruction": "What is 2 + 2?",
@@ -20,7 +22,7 @@ class Api(httpx2.Client):
         headers = {"Content-Type": "application/json"}
         if key:
             headers["Authorization"] = f"Bearer {key}"
-        super().__init__(base_url=url, headers=headers, timeout=120, trust_env=False)
+        super().__init__(base_url=url, headers=headers, timeout=120, trust_env=False, verify=TLS)
 
     def send_json(self, path, body, headers=None):
         """Unlike `post`, this can carry half a surrogate pair."""

@@ -1,5 +1,7 @@
 """The command line. Heavy imports stay inside the commands, so that help is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -44,6 +46,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and a process that is ending need collect none.
+    gc.set_threshold(50_000, 10, 10)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="gradewell")
     except GradewellError as error:

@@ -154,7 +154,7 @@ def _plain(value: Any) -> Any:
         return dict(value)
     if hasattr(value, "tolist"):  # numpy and pandas
         return value.tolist()
-    if form := getattr(value, "_form", None):
+    if form := getattr(value, "_gw_form", None):
         return form
     if hasattr(value, "ascore"):
         raise Invalid(

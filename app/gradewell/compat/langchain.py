@@ -22,7 +22,7 @@ def metric_evaluator(metric: Metric | str, /, **options: Any) -> Any:
         number = score.passed if isinstance(score.value, str) else score.value
         return {"score": number, "value": score.value, "reasoning": score.reason}
 
-    return _evaluator(check.name, evaluate, set(map(usual_field, check._needs)))
+    return _evaluator(check.name, evaluate, set(map(usual_field, check._gw_needs)))
 
 
 def rubric_evaluator(client: Client, rubric: Rubric, /, **options: Unpack[Options]) -> Any:

@@ -33,10 +33,11 @@ class Metric:
     calculator: Any = "mean"
     """What sums it up in a report: a built-in calculator's name, or a method of the values."""
 
-    _bar = Bar()
-    _form: Any = None
+    # The prefix keeps these clear of a subclass's own private names.
+    _gw_bar = Bar()
+    _gw_form: Any = None
     """What names this very metric in a request, if anything can."""
-    _scope: Literal["item", "dataset"] = "item"
+    _gw_scope: Literal["item", "dataset"] = "item"
 
     def __init__(self, config: Any = None, /, **options: Any) -> None:
         """Takes the configuration, or its fields. `min`, `max` and `passing` set `passed`."""
@@ -47,7 +48,7 @@ class Metric:
             raise Invalid("Give either a configuration or its fields.")
         self.config = _configured(kind, own) if config is None else config
         if bar:
-            self._bar = validated(Bar, self._bar.model_dump() | bar)
+            self._gw_bar = validated(Bar, self._gw_bar.model_dump() | bar)
 
     @cached_property
     def name(self) -> str:
@@ -56,15 +57,15 @@ class Metric:
     def score(self, **item: Any) -> Score:
         """Checks one item, with no service. Several named values come as a dict in `value`."""
         if not inspect.iscoroutinefunction(self.check):
-            return _merged(self._scores_here(item))
+            return _merged(self._gw_scores_here(item))
         with ThreadPoolExecutor(1) as apart:  # A notebook's own loop is already running.
             return apart.submit(asyncio.run, self.ascore(**item)).result()
 
     async def ascore(self, **item: Any) -> Score:
-        return _merged(await self._scores(item, serve_locally))
+        return _merged(await self._gw_scores(item, serve_locally))
 
     @cached_property
-    def _signature(self) -> Signature:
+    def _gw_signature(self) -> Signature:
         if not callable(getattr(self, "check", None)):
             raise TypeError(f"{type(self).__name__} has no method named check.")
         signature = Signature(self.check)
@@ -73,30 +74,30 @@ class Metric:
         return signature
 
     @property
-    def _needs(self) -> list[str]:
-        return self._signature.needs
+    def _gw_needs(self) -> list[str]:
+        return self._gw_signature.needs
 
-    async def _scores(self, item: Mapping[str, Any], serve: Serve) -> dict[str, Score]:
+    async def _gw_scores(self, item: Mapping[str, Any], serve: Serve) -> dict[str, Score]:
         if not inspect.iscoroutinefunction(self.check):
-            return await asyncio.to_thread(self._scores_here, item)
-        return self._checked(await self.check(**self._arguments(item, serve)))
+            return await asyncio.to_thread(self._gw_scores_here, item)
+        return self._gw_checked(await self.check(**self._gw_arguments(item, serve)))
 
-    def _scores_here(self, item: Mapping[str, Any]) -> dict[str, Score]:
-        return self._checked(self.check(**self._arguments(item, serve_locally)))
+    def _gw_scores_here(self, item: Mapping[str, Any]) -> dict[str, Score]:
+        return self._gw_checked(self.check(**self._gw_arguments(item, serve_locally)))
 
-    def _arguments(self, item: Mapping[str, Any], serve: Serve) -> dict[str, Any]:
-        arguments = self._signature.arguments({k: v for k, v in item.items() if k not in TOOLS})
-        if missing := [name for name in self._needs if arguments.get(name) is None]:
+    def _gw_arguments(self, item: Mapping[str, Any], serve: Serve) -> dict[str, Any]:
+        arguments = self._gw_signature.arguments({k: v for k, v in item.items() if k not in TOOLS})
+        if missing := [name for name in self._gw_needs if arguments.get(name) is None]:
             message = f"{self.name} needs {' and '.join(missing)}."
             raise MetricError(message, code="metric_invalid_input")
-        for name in self._signature.tools:
+        for name in self._gw_signature.tools:
             arguments[name] = item.get(name) or (Judges if name == "judges" else Runner)(serve)
         return arguments
 
-    def _checked(self, given: Any) -> dict[str, Score]:
+    def _gw_checked(self, given: Any) -> dict[str, Score]:
         scores = named_scores(given, self.allowed_values)
         for key, score in scores.items():
-            if (passed := passes(self._bar, key, score.value)) is not None:
+            if (passed := passes(self._gw_bar, key, score.value)) is not None:
                 scores[key] = replace(score, passed=passed)
         return scores
 

@@ -27,7 +27,7 @@ def as_metric(target: Any, options: dict[str, Any]) -> Metric:
     metric = _adapted(target)
     if bar:
         metric = copy.copy(metric)
-        metric._bar, metric._form = validated(Bar, bar), None
+        metric._gw_bar, metric._gw_form = validated(Bar, bar), None
     return metric
 
 
@@ -63,7 +63,7 @@ class _LangChain(Metric):
         self.name, self.__doc__ = evaluator.evaluation_name, evaluator.__doc__
 
     @property
-    def _needs(self) -> list[str]:
+    def _gw_needs(self) -> list[str]:
         evaluator = self._evaluator
         wanted = {"input": evaluator.requires_input, "reference": evaluator.requires_reference}
         return ["response", *(name for name, needed in wanted.items() if needed)]

@@ -28,9 +28,9 @@ class FunctionMetric(Metric):
         self.allowed_values = allowed_values
         self.calculator = calculator
         self.__doc__, self.__module__ = function.__doc__, function.__module__
-        names = self._signature.names
+        names = self._gw_signature.names
         if names in (DATASET_ARGUMENTS, DATASET_ARGUMENTS[:1]):
-            self._scope = "dataset"
+            self._gw_scope = "dataset"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.check(*args, **kwargs)
@@ -65,7 +65,7 @@ def dataset_metric(*, name: str | None = None) -> Callable[[Function], FunctionM
 
     def make(function: Function) -> FunctionMetric:
         metric = FunctionMetric(function, name)
-        if metric._scope != "dataset":
+        if metric._gw_scope != "dataset":
             found = inspect.signature(function)
             raise TypeError(f"{metric.name} must take (predictions, references), not {found}.")
         return _registered(metric)

@@ -26,7 +26,7 @@ def register_metric(name: str) -> Callable[[T], T]:
             raise ValueError(f"'{name}' cannot name a metric. {NAME_RULE}")
         REGISTERED[name] = target
         if isinstance(target, Metric):
-            target._form = name
+            target._gw_form = name
         return target
 
     return register
@@ -39,5 +39,5 @@ def get_metric(name: str, /, **options: Any) -> Metric:
         message = f"No metric is named '{excerpt(name)}'.{suggestion(name, known)}"
         raise Invalid(message, code="unknown_metric")
     metric = as_metric(known[name], options)
-    metric._form = {"name": name, **options}
+    metric._gw_form = {"name": name, **options}
     return metric

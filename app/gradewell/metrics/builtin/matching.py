@@ -45,7 +45,7 @@ class Contains(Metric):
     allowed_values = (0, 1)
 
     @property
-    def _needs(self) -> list[str]:
+    def _gw_needs(self) -> list[str]:
         return ["response"] if self.config.value else ["response", "reference"]
 
     def check(self, response: str, reference: str = "") -> int:

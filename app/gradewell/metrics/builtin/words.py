@@ -57,7 +57,7 @@ class KeywordCoverage(Metric):
     allowed_values = (0, 1)
 
     @property
-    def _needs(self) -> list[str]:
+    def _gw_needs(self) -> list[str]:
         return ["response"] if self.config.keywords else ["response", "reference"]
 
     def check(self, response: str, reference: Any = None) -> Score:
@@ -87,7 +87,7 @@ class BannedWords(Metric):
 
     config: Config
     allowed_values = (0, None)
-    _bar = Bar(max=0)
+    _gw_bar = Bar(max=0)
 
     def check(self, response: str) -> Score:
         counts = self.config.counts(self.config.words, response)

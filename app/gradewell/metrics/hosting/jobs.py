@@ -19,14 +19,14 @@ _OURS = str(Path(__file__).parents[2])
 
 
 def describe(metric: Metric, calculator: Any) -> dict[str, Any]:
-    signature, allowed = metric._signature, metric.allowed_values
+    signature, allowed = metric._gw_signature, metric.allowed_values
     info = MetricInfo(
         name=metric.name,
         description=inspect.cleandoc(metric.__doc__ or "").partition("\n\n")[0] or None,
         builtin=False,
-        scope=metric._scope,
-        needs=metric._needs,
-        reads=[name for name in signature.names if name not in metric._needs],
+        scope=metric._gw_scope,
+        needs=metric._gw_needs,
+        reads=[name for name in signature.names if name not in metric._gw_needs],
         reads_everything=signature.everything,
         asks_judge="judges" in signature.tools,
         allowed_values=None if allowed is None or is_range(allowed) else list(map(plain, allowed)),
@@ -45,14 +45,14 @@ async def do(metric: Metric, calculator: Any, job: Mapping[str, Any], serve: Ser
     if job["do"] == "describe":
         return describe(metric, calculator)
     if job["do"] == "check":
-        return _as_json(await metric._scores(job["item"], serve))
+        return _as_json(await metric._gw_scores(job["item"], serve))
     figure = await asyncio.to_thread(calculator, job["values"])
     return plain(await figure if inspect.isawaitable(figure) else figure)
 
 
 def check_here(metric: Metric, item: Mapping[str, Any]) -> dict[str, Any]:
     """For a sync check, on the caller's own thread."""
-    return _as_json(metric._scores_here(item))
+    return _as_json(metric._gw_scores_here(item))
 
 
 def as_error(error: BaseException) -> MetricError:
