@@ -1,3 +1,8 @@
+import sqlalchemy as sa
+
+from gradewell.core.ids import item_id
+from gradewell.schemas.grades import GradeQuery
+from gradewell.store import grades
 from tests.support.api import ok, refused
 from tests.support.scripted_judge import error
 
@@ -75,3 +80,19 @@ def test_a_grade_is_explained_whatever_was_edited_since(each_api):
     assert (setup["rubric"], setup["options"]["params"]) == ("Is it kind?", {"top_p": 0.5})
     setup = api.fetch(f"/v1/grades/{inline['id']}/setup")
     assert (setup["rubric"], setup["template"]["source"]) == ("Is it brief?", source)
+
+
+def test_a_late_page_of_a_batch_takes_no_more_steps_than_an_early_one(api):
+    batch = api.submit(2000)["id"]
+    engine = sa.create_engine("sqlite:///home/gradewell.db")
+
+    def steps(position):
+        taken, query = [], GradeQuery(batch=batch, limit=5, cursor=item_id(batch, position))
+        with engine.connect() as connection:
+            connection.connection.set_progress_handler(lambda: taken.append(1), 1)
+            assert grades.page(connection, "default", query).data[0].position == position + 1
+        return len(taken)
+
+    early, late = steps(0), steps(1900)
+    engine.dispose()
+    assert late <= early

@@ -25,7 +25,8 @@ def with_status(status: GradeStatus | None) -> list[Any]:
     return [grades.c.status == status, *([] if status == "graded" else [sa.text(UNSETTLED)])]
 
 
-def conditions(project: str, wanted: GradeFilter) -> list[Any]:
+def conditions(project: str, wanted: GradeFilter, start: str = "") -> list[Any]:
+    """`start` narrows a batch's own range, as SQLite would seek to only one of two lower bounds."""
     column = grades.c
     found = [column.project == project, SHOWN, *with_status(wanted.status)]
     found += [
@@ -34,7 +35,8 @@ def conditions(project: str, wanted: GradeFilter) -> list[Any]:
         if (value := getattr(wanted, name)) is not None
     ]
     if wanted.batch is not None:
-        found += [column.id.between(*item_ids(wanted.batch)), column.batch_id == wanted.batch]
+        first, last = item_ids(wanted.batch)
+        found += [column.id.between(max(first, start), last), column.batch_id == wanted.batch]
     if wanted.rubric is not None:
         name, version = parse_reference(wanted.rubric, "rubric") or Reference(wanted.rubric)
         found.append(column.rubric_key == name.lower())

@@ -128,11 +128,10 @@ def find_all(connection: Connection, ids: Sequence[str]) -> list[GradeRecord]:
 
 def page(connection: Connection, project: str, query: GradeQuery) -> Page[Grade]:
     """Newest first, but a batch's in input order."""
-    select = grades.select()
-    if cursor := query.after(ID_PATTERN):
-        # Of two lower bounds SQLite seeks to the first, so this comes before the batch's own.
-        select = select.where(grades.c.id > cursor if query.batch else grades.c.id < cursor)
-    select = select.where(*conditions(project, query))
+    cursor = query.after(ID_PATTERN)
+    select = grades.select().where(*conditions(project, query, start=cursor or ""))
+    if cursor:
+        select = select.where(grades.c.id != cursor if query.batch else grades.c.id < cursor)
     select = select.order_by(grades.c.id if query.batch else grades.c.id.desc())
     records = _records(connection, select.limit(query.limit + 1))
     return query.page([record.public() for record in records], lambda grade: grade.id)
