@@ -48,6 +48,15 @@ def test_single_grades_keep_their_shapes(client, judge):
     assert get_prompt_template("absolute", include_reference=False) == ABSOLUTE_PROMPT_WO_REF
 
 
+def test_a_text_with_a_trailing_comma_is_that_text(client, judge):
+    grader = PrometheusEval(client, absolute_grade_template=ABSOLUTE_PROMPT)
+
+    assert grader.single_absolute_grade(("Q",), ("R",), RUBRIC, ("Ideal",)) == ("Sound work.", 4)
+    assert judge.seen[0].prompt == ABSOLUTE_PROMPT.format(
+        instruction="Q", response="R", rubric=RUBRIC, reference_answer="Ideal"
+    )
+
+
 @pytest.mark.parametrize("count", [3, 257])
 def test_a_failed_row_is_none(client, judge, count):
     judge.says(lambda seen: "Hm." if "#1#" in seen.prompt else "Good. [RESULT] 5")

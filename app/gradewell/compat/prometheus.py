@@ -137,7 +137,7 @@ class PrometheusEval:
     def _grade(
         self, instructions: Iterable[str], columns: dict[str, Any], rubric: Any, options: Many
     ) -> list[Result]:
-        items: list[dict[str, Any]] = [{"instruction": one} for one in instructions]
+        items: list[dict[str, Any]] = [{"instruction": _cell(one)} for one in instructions]
         if isinstance(rubric, str | Mapping):
             options["rubric"] = rubric
         else:
@@ -149,7 +149,7 @@ class PrometheusEval:
                     f"There are {len(items)} instructions but {len(values)} of {name}."
                 )
             for item, value in zip(items, values, strict=True):
-                item[name] = value if value == value else None  # pandas has NaN for none.
+                item[name] = _cell(value)
         sent = list(filter(_is_sendable, items))
         if len(sent) > limits.BULK_ITEMS:
             grades = iter(self._as_batch(sent, options))
@@ -175,6 +175,13 @@ class PrometheusEval:
                 code=batch.status_code,
             )
         return list(self.model.results(batch))
+
+
+def _cell(value: Any) -> Any:
+    match value:
+        case tuple([str(text)]):  # prometheus-eval's own example ends its texts with a comma.
+            return text
+    return value if value == value else None  # pandas has NaN for none.
 
 
 def _is_sendable(item: dict[str, Any]) -> bool:
