@@ -15,6 +15,7 @@ Columns = Annotated[
     list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Map a column; may be repeated.")
 ]
 JudgeName = Annotated[str | None, typer.Option(help="A configured judge.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")]
 Cap = Annotated[float | None, typer.Option(help="Pause before spending more.")]
 
 _FORMATS = ("jsonl", "csv", "xlsx")
@@ -47,7 +48,7 @@ def batch(
     both_orders: Annotated[bool, typer.Option(help="Compare in both orders.")] = True,
     cache: Annotated[bool, typer.Option(help="Reuse stored replies.")] = True,
     max_cost_usd: Cap = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")] = False,
+    dry_run: DryRun = False,
     name: Annotated[str | None, typer.Option(help="The file's name by default.")] = None,
     as_json: AsJson = False,
     url: Url = None,

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from gradewell.cli.output import show
+from gradewell.cli.output import show, show_warnings
 from gradewell.client import Batch, Client
 from gradewell.client.progress import progress_bar
 from gradewell.core.errors import GradewellError
@@ -52,8 +52,7 @@ class Run:
         return batch
 
     def _complete(self, batch: Batch) -> Batch:
-        for warning in batch.warnings:
-            show(f"Warning: {warning.message}", aside=True)
+        show_warnings(batch.warnings)
         try:
             batch = self._watch(batch)
         except KeyboardInterrupt:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gradewell.cli.output import AsJson, show, show_json, verdict_line, wrapped
+from gradewell.cli.output import AsJson, show, show_json, show_warnings, verdict_line, wrapped
 from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import Invalid
 
@@ -67,8 +67,7 @@ def grade(
     show(verdict_line(result))
     if result.feedback:
         show(f"\n{wrapped(result.feedback)}")
-    for warning in result.warnings:
-        show(f"Warning: {warning.message}", aside=True)
+    show_warnings(result.warnings)
 
 
 def rubric_argument(given: str, folder: Path = Path()) -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from gradewell.core.outcomes import Notice
     from gradewell.schemas.grades import Grade
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -25,6 +26,11 @@ def start_logging() -> None:
 def show(text: str, *, aside: bool = False) -> None:
     """Prints without control characters, with which a judge's reply could drive the terminal."""
     print(_CONTROL.sub("", text), file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+def show_warnings(warnings: Iterable["Notice"]) -> None:
+    for warning in warnings:
+        show(f"Warning: {warning.message}", aside=True)
 
 
 def show_json(value: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from gradewell.cli.batch import DryRun
 from gradewell.cli.output import AsJson
 from gradewell.cli.service import ApiKey, Url
 from gradewell.core.errors import GradewellError
@@ -14,7 +15,7 @@ from gradewell.core.errors import GradewellError
 def run(
     file: Annotated[Path, typer.Argument(help="YAML: data, rubric, metrics, gates and more.")],
     junit: Annotated[Path | None, typer.Option(help="Where to write JUnit XML.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
     url: Url = None,
     api_key: ApiKey = None,

@@ -1,6 +1,6 @@
 """A batch's estimate and report, in words."""
 
-from gradewell.cli.output import show, show_table, wrapped
+from gradewell.cli.output import show, show_table, show_warnings, wrapped
 from gradewell.core.text import dollars, excerpt, figure
 from gradewell.schemas.batches import Batch, Estimate
 from gradewell.schemas.comparisons import Comparison, Leaderboard
@@ -21,8 +21,7 @@ def estimate_line(estimate: Estimate) -> str:
 
 def show_estimate(estimate: Estimate) -> None:
     show(estimate_line(estimate))
-    for warning in estimate.warnings:
-        show(f"Warning: {warning.message}", aside=True)
+    show_warnings(estimate.warnings)
 
 
 def show_report(batch: Batch, report: Report) -> None:
@@ -80,9 +79,8 @@ def show_report(batch: Batch, report: Report) -> None:
                 for name, one in report.metrics.items()
             ),
         )
-    for warning in batch.warnings:
-        if warning.message.startswith("One or more"):  # The others were shown at the start.
-            show(f"Warning: {warning.message}", aside=True)
+    # The others were shown at the start.
+    show_warnings(one for one in batch.warnings if one.message.startswith("One or more"))
 
 
 def show_comparison(found: Comparison) -> None:

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gradewell.cli.batch import Cap, Columns, JudgeName, column_mapping
+from gradewell.cli.batch import Cap, Columns, DryRun, JudgeName, column_mapping
 from gradewell.cli.grade import rubric_argument
 from gradewell.cli.output import AsJson, show, show_json
 from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import Invalid
+from gradewell.core.ids import ID_PATTERN
 
 if TYPE_CHECKING:
     from gradewell.client import Client
 
 Source = Annotated[str, typer.Argument(help="A file, or a batch's id.")]
 Rubric = Annotated[str | None, typer.Option(help="A stored name, text or file.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")]
 
 
 def report(
@@ -123,7 +123,7 @@ def _input(
     source: str, rubric: str | None, column: list[str] | None, judge: str | None
 ) -> tuple[Path | None, dict[str, Any]]:
     options = {"rubric": rubric and rubric_argument(rubric), "judge": judge}
-    if re.fullmatch("[0-9a-f]{32}", source):
+    if re.fullmatch(ID_PATTERN, source):
         return None, options | {"from_batch": source}
     if not Path(source).is_file():
         raise Invalid(f"{source} is neither a file nor a batch's id.")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from gradewell.core.errors import Invalid
-from gradewell.core.rubrics import Labels, Number, Rubric, Scale
+from gradewell.core.rubrics import Labels, Number, Rubric, Scale, plain
 from gradewell.core.text import digest, excerpt
 from gradewell.core.verdicts import Mode
 
@@ -63,7 +63,7 @@ def on_scale(value: Number | str, rubric: Rubric, field: str, *, whole: bool = T
     whole = whole and isinstance(rubric, Scale)
     with suppress(ValueError, OverflowError):
         if low <= (score := float(value)) <= high and (score.is_integer() or not whole):
-            return Judgement(int(score) if score.is_integer() else score)
+            return Judgement(plain(score))
     raise _off_scale(value, f"a {'whole ' * whole}number from {low} to {high}", field)
 
 

@@ -11,6 +11,11 @@ Definition = str | dict[str, Any]
 """A rubric as JSON, with no names left in it."""
 
 
+def plain(number: float) -> Number:
+    """A whole number as an int, so that it is shown as 4 and not as 4.0."""
+    return int(number) if float(number).is_integer() else number
+
+
 @dataclass(frozen=True, slots=True)
 class Scale:
     kind: ClassVar = "scale"

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from gradewell.core.field_names import folded
+from gradewell.core.rubrics import plain
 from gradewell.datasets.json_stream import explained
 from gradewell.datasets.rows import quoted
 
@@ -84,7 +85,7 @@ def _number(text: str) -> int | float | None:
     if not _NUMBER.fullmatch(text):
         return None
     number = float(text)
-    return int(number) if number.is_integer() else number
+    return plain(number)
 
 
 def _human_score(text: str) -> Any:

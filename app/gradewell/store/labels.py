@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from gradewell.core.ids import ID_PATTERN, item_ids, now
 from gradewell.core.labels import Sampling
+from gradewell.core.rubrics import plain
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.labels import Label, LabelFilter
 from gradewell.store.database import Connection, lock
@@ -133,6 +134,4 @@ def _from(table: sa.Table, origin: str) -> Any:
 
 def _label(row: Any) -> Label:
     score = row["score"]
-    return Label(
-        **{**row, "score": int(score) if score is not None and score.is_integer() else score}
-    )
+    return Label(**{**row, "score": None if score is None else plain(score)})

@@ -3,6 +3,7 @@
 import math
 
 from gradewell.core.errors import Invalid
+from gradewell.core.rubrics import plain
 from gradewell.core.text import excerpt
 
 
@@ -15,4 +16,4 @@ def number_in(text: str, what: str) -> int | float | None:
         number = math.nan
     if not math.isfinite(number):
         raise Invalid(f"{what} must be a number, and it is '{excerpt(text, 30)}'.")
-    return int(number) if number.is_integer() else number
+    return plain(number)

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import NotFound
+from gradewell.core.ids import ID_PATTERN
 from gradewell.datasets import Needs, read_dataset
 from gradewell.services.backend import Backend
 
@@ -56,7 +57,7 @@ def stage(backend: Backend, caller: Caller, file: BinaryIO, name: str | None) ->
 
 
 def staged(backend: Backend, caller: Caller, upload_id: str) -> Staged:
-    is_id = re.fullmatch("[0-9a-f]{32}", upload_id)
+    is_id = re.fullmatch(ID_PATTERN, upload_id)
     for path in _folder(backend, caller, upload_id).glob("*") if is_id else ():
         return Staged(upload_id, path)
     raise NotFound("This upload has been started, or is over a day old. Upload the file again.")

@@ -54,7 +54,7 @@ def _agreed(items: Sequence[Labelled]) -> Agreed:
 
     same = ClusteredMean()
     for item in items:
-        same.add(item.cluster, item.judge.shown == item.people.shown)
+        same.add(item.cluster, item.agrees)
     is_scale = not any(isinstance(item.judge.shown, str) for item in items)
     judge = [_coded(item.judge, is_scale) for item in items]
     people = [_coded(item.people, is_scale) for item in items]
@@ -64,7 +64,7 @@ def _agreed(items: Sequence[Labelled]) -> Agreed:
         for i in items
         if i.mean is not None
     ]
-    wrong = (item for item in items if item.judge.shown != item.people.shown)
+    wrong = (item for item in items if not item.agrees)
     worst = heapq.nlargest(_WORST, wrong, key=lambda i: abs((i.judge.value or 0) - (i.mean or 0)))
     return Agreed(
         n=len(items),

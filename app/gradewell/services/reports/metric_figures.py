@@ -7,6 +7,7 @@ from typing import Any
 
 from gradewell.core.errors import Invalid
 from gradewell.core.outcomes import Failure
+from gradewell.core.rubrics import plain
 from gradewell.metrics.calculators import OF_VALUES
 from gradewell.metrics.hosting.pool import Asker
 from gradewell.metrics.scores import MetricError
@@ -14,7 +15,6 @@ from gradewell.schemas.metrics import Value
 from gradewell.schemas.reports import MetricSummary
 from gradewell.services.metrics.catalog import Catalog, Chosen
 from gradewell.services.reports.intervals import interval
-from gradewell.services.reports.verdicts import plain
 from gradewell.stats.means import ClusteredMean
 
 _MOST_CATEGORIES = 101

@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from gradewell.core.rubrics import plain
 from gradewell.schemas.batches import Counts
 from gradewell.schemas.estimates import Estimates
 from gradewell.schemas.reports import Summary
 from gradewell.services.reports.agreement import PositionTally, agreement_of
 from gradewell.services.reports.intervals import estimates
 from gradewell.services.reports.metric_figures import Choices, MetricTally
-from gradewell.services.reports.verdicts import Labelled, labelled, plain, verdict_of
+from gradewell.services.reports.verdicts import Labelled, by_sampling, verdict_of
 from gradewell.stats.correcting import FEWEST_CLUSTERS, FEWEST_LABELS, Corrector
 from gradewell.store.reports import Given, Scored
 
@@ -91,9 +92,10 @@ class Tally:
     def _add_labels(self, grade: Scored, labels: Sequence[Given]) -> Labelled | None:
         """The item's random and imported labels, merged."""
         self._has_imported |= any(given.sampling == "imported" for given in labels)
-        if people := labelled(grade, [given for given in labels if given.sampling != "targeted"]):
+        people, picked = by_sampling(grade, labels)
+        if people:
             self._sampled.append(people)
-        if picked := labelled(grade, [given for given in labels if given.sampling == "targeted"]):
+        if picked:
             self._targeted.append(picked)
         return people
 

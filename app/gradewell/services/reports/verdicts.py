@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gradewell.core.rubrics import Number
+from gradewell.core.rubrics import Number, plain
 from gradewell.store.reports import Given, Scored
 
 WINS = {"A": 1.0, "tie": 0.5, "B": 0.0}
@@ -25,6 +25,10 @@ class Labelled(NamedTuple):
     """Their lower median, or their plurality."""
     mean: float | None
     each: list[Verdict]
+
+    @property
+    def agrees(self) -> bool:
+        return self.judge.shown == self.people.shown
 
 
 def verdict_of(given: Scored | Given, grade: Scored) -> Verdict | None:
@@ -51,8 +55,12 @@ def labelled(grade: Scored, labels: Sequence[Given]) -> Labelled | None:
     return Labelled(grade.cluster, grade.id, judge, merged, mean, each)
 
 
-def plain(number: float) -> Number:
-    return int(number) if number == int(number) else number
+def by_sampling(grade: Scored, labels: Sequence[Given]) -> tuple[Labelled | None, Labelled | None]:
+    """The item's random and imported labels merged, and apart from them its targeted ones."""
+    return (
+        labelled(grade, [given for given in labels if given.sampling != "targeted"]),
+        labelled(grade, [given for given in labels if given.sampling == "targeted"]),
+    )
 
 
 def _on_a_level(verdict: Verdict, grade: Scored) -> Verdict:

@@ -12,6 +12,7 @@ from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid
 from gradewell.core.ids import position_of
 from gradewell.core.labels import origin_of
+from gradewell.core.rubrics import plain
 from gradewell.core.text import as_text, excerpt
 from gradewell.schemas.comparisons import Comparison, ComparisonQuery, Difference, Move
 from gradewell.schemas.grades import GradeFilter
@@ -19,7 +20,7 @@ from gradewell.services.backend import Backend
 from gradewell.services.batches import states
 from gradewell.services.reports.intervals import interval
 from gradewell.services.reports.sentences import spoken
-from gradewell.services.reports.verdicts import plain, verdict_of
+from gradewell.services.reports.verdicts import verdict_of
 from gradewell.stats.means import ClusteredMean
 from gradewell.store import grades
 from gradewell.store.database import Connection

@@ -13,7 +13,7 @@ from gradewell.services.library import Library
 from gradewell.services.reports.agreement import agreement_of
 from gradewell.services.reports.intervals import interval
 from gradewell.services.reports.sentences import spoken
-from gradewell.services.reports.verdicts import Labelled, labelled
+from gradewell.services.reports.verdicts import Labelled, by_sampling
 from gradewell.stats.means import ClusteredMean
 from gradewell.store.database import Connection
 from gradewell.store.reports import by_cluster
@@ -41,9 +41,7 @@ def _standings(connection: Connection, project: str, name: str) -> RubricAgreeme
     wanted = GradeFilter(rubric=name, status="graded")
     for grade, labels in by_cluster(connection, project, wanted, only_labelled=True):
         run = _Run(grade.rubric_version or 0, grade.judge or "", grade.model or "")
-        sampled = labelled(grade, [one for one in labels if one.sampling != "targeted"])
-        targeted = labelled(grade, [one for one in labels if one.sampling == "targeted"])
-        runs[run][grade.subject] = _Item(sampled, targeted)
+        runs[run][grade.subject] = _Item(*by_sampling(grade, labels))
         costs[run] += [] if grade.cost_usd is None else [grade.cost_usd]
     if not runs:
         note = "No graded item under this rubric has a label yet."
@@ -59,7 +57,7 @@ def _standings(connection: Connection, project: str, name: str) -> RubricAgreeme
         on_sample = [item.sampled for item in items if item.sampled]
         change = ClusteredMean()
         for old, new in zip(before.get(run[1:], ()), on_sample, strict=False):
-            change.add(new.cluster, _is_right(new) - _is_right(old))
+            change.add(new.cluster, new.agrees - old.agrees)
         before[run[1:]] = on_sample
         data.append(
             Standing(
@@ -78,10 +76,6 @@ def _standings(connection: Connection, project: str, name: str) -> RubricAgreeme
         for run in sorted(runs.keys() - set(kept))
     ]
     return RubricAgreement(data=data, sentences=list(_sentences(data)), notes=notes)
-
-
-def _is_right(item: Labelled) -> bool:
-    return item.judge.shown == item.people.shown
 
 
 def _sentences(data: list[Standing]) -> Iterator[str]:
