@@ -172,9 +172,44 @@ def test_a_command_ends_with_a_killed_service():
     assert eventually(lambda: state()[:1] in (b"", b"Z"))
 
 
-@pytest.mark.parametrize(("value", "limit"), [("a", {"min": 1}), (1, {"max": {"length": 0}})])
-def test_a_limit_that_cannot_apply_is_an_error(value, limit):
+SEVERAL = {"size": 5, "tone": "warm", "rhyme": Score(None)}
+
+
+@pytest.mark.parametrize(
+    ("value", "limit", "said"),
+    [
+        ("a", {"min": 1}, "cannot apply to 'a'"),
+        (1, {"max": {"length": 0}}, "cannot apply to 1"),
+        (SEVERAL, {"max": {"sise": 1}}, "name 'sise', which it did not give. Did you mean size?"),
+        (SEVERAL, {"min": {"size": 1}, "max": {"x": 1}}, "It gave size, tone, rhyme."),
+        (SEVERAL, {"min": {"size": 1, "tone": 1}}, "cannot apply to 'warm'"),
+        ({"tone": "warm"}, {"min": 1}, "cannot apply to {'tone': 'warm'}"),
+    ],
+)
+def test_a_limit_that_cannot_apply_is_an_error(value, limit, said):
     register_metric("fixed")(lambda: value)
 
-    with pytest.raises(MetricError, match="cannot apply"):
+    with pytest.raises(MetricError) as raised:
         get_metric("fixed", **limit).score()
+
+    assert said in raised.value.message
+
+
+@pytest.mark.parametrize(
+    ("value", "limit", "passed"),
+    [
+        (SEVERAL, {"max": {"size": 4, "rhyme": 1}}, False),
+        (SEVERAL, {"max": 5}, True),
+        (SEVERAL, {"max": {"rhyme": 1}}, None),
+        (Score(None), {"max": {"size": 4}}, None),
+    ],
+)
+def test_a_limit_passes_over_what_does_not_apply_to_the_item(value, limit, passed):
+    register_metric("fixed")(lambda: value)
+
+    assert get_metric("fixed", **limit).score().passed is passed
+
+
+def test_limits_that_nothing_could_meet_are_refused():
+    with pytest.raises(Invalid, match="min is above max for size"):
+        get_metric("length", min={"size": 2}, max=1)

@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+from gradewell.metrics import register_metric
 from tests.support.api import eventually, ok, refused
 from tests.support.scripted_judge import error
 
@@ -116,6 +117,30 @@ def test_a_file_needs_only_the_columns_that_its_metrics_read(start):
         eventually(lambda: api.fetch(f"/v1/grades/{later['id']}")["metrics"])["length"]["value"]
         == 3
     )
+
+
+def test_a_misspelt_key_in_a_limit_fails_the_metric_of_an_item_or_a_dataset(start):
+    register_metric("each")(lambda response: {"size": len(response)})
+    register_metric("whole")(lambda predictions: {"size": len(predictions)})
+    metrics = [
+        {"name": name, "as": f"{name}_{key}", "max": {key: 2}}
+        for name in ("each", "whole")
+        for key in ("size", "sise")
+    ]
+    api = start(work=True)
+    batch = api.stopped(api.submit(CITIES, rubric=None, metrics=metrics))
+    found = api.results(batch)[0]["metrics"] | {
+        name: figure
+        for name, figure in api.fetch(f"/v1/batches/{batch['id']}/report")["metrics"].items()
+        if name.startswith("whole")
+    }
+
+    for name in ("each", "whole"):
+        assert found[f"{name}_size.size"]["passed"] is False
+        assert found[f"{name}_sise"]["error"] == {
+            "code": "metric_invalid_value",
+            "message": "Its limits name 'sise', which it did not give. Did you mean size?",
+        }
 
 
 def test_the_list_describes_each_metric(api):

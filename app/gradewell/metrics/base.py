@@ -96,10 +96,8 @@ class Metric:
 
     def _gw_checked(self, given: Any) -> dict[str, Score]:
         scores = named_scores(given, self.allowed_values)
-        for key, score in scores.items():
-            if (passed := passes(self._gw_bar, key, score.value)) is not None:
-                scores[key] = replace(score, passed=passed)
-        return scores
+        met = passes(self._gw_bar, {key: score.value for key, score in scores.items()})
+        return scores | {key: replace(scores[key], passed=passed) for key, passed in met.items()}
 
 
 def config_type(metric: type[Metric]) -> Any:

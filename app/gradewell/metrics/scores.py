@@ -11,6 +11,7 @@ from typing import Any
 from gradewell.core import limits
 from gradewell.core.errors import GradewellError
 from gradewell.core.text import excerpt, storable
+from gradewell.schemas.base import suggestion
 from gradewell.schemas.metrics import Bar, Value
 
 Allowed = Sequence[Any] | None
@@ -45,16 +46,26 @@ def named_scores(given: Any, allowed: Allowed) -> dict[str, Score]:
     return {excerpt(str(key)): _score(value, allowed) for key, value in given.items()}
 
 
-def passes(bar: Bar, key: str, value: Value | None) -> bool | None:
-    """A limit that cannot apply to a single value is an error, or it would pass everything."""
-    passed = bar.passed(key, value)
-    if passed is None and not key and value is not None and bar.is_set:
-        raise _invalid(
-            f"Its limits cannot apply to {excerpt(repr(value))}. A number takes a plain min "
-            "or max, "
-            "and a category takes passing."
-        )
-    return passed
+def passes(bar: Bar, values: Mapping[str, Value | None]) -> dict[str, bool]:
+    """Whether each value that has a limit meets it.
+
+    A limit that can apply to no value is an error, or it would pass everything.
+    """
+    if not bar.is_set or ("" in values and values[""] is None):
+        return {}
+    found = {key: met for key in values if (met := bar.passed(key, values[key])) is not None}
+    if not found and "" in values:
+        raise _cannot_apply(values[""])
+    for key in bar.named:
+        if key not in values:
+            known = excerpt(", ".join(values), 200) or "one value with no name"
+            hint = suggestion(key, values) or f" It gave {known}."
+            raise _invalid(f"Its limits name '{excerpt(key)}', which it did not give.{hint}")
+        if isinstance(values[key], str):
+            raise _cannot_apply(values[key])
+    if not found and None not in values.values():
+        raise _cannot_apply(dict(values))
+    return found
 
 
 def is_range(allowed: Allowed) -> bool:
@@ -115,6 +126,13 @@ def _within(value: Value, allowed: Allowed) -> Value:
     if (low is not None and value < low) or (high is not None and value > high):
         raise _invalid(f"It gave {shown}, which is outside ({low}, {high}).")
     return value
+
+
+def _cannot_apply(value: Any) -> MetricError:
+    return _invalid(
+        f"Its limits cannot apply to {excerpt(repr(value))}. "
+        "A number takes a plain min or max, and a category takes passing."
+    )
 
 
 def _invalid(message: str) -> MetricError:

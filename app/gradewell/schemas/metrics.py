@@ -26,10 +26,17 @@ class Bar(Input):
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
-        low, high = self.min, self.max
-        if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
-            raise ValueError("min is above max, so nothing could pass")
+        for key in ("", *self.named):
+            low, high = self._ends(key)
+            if low is not None and high is not None and low > high:
+                where = f" for {key}" if key else ""
+                raise ValueError(f"min is above max{where}, so nothing could pass")
         return self
+
+    @property
+    def named(self) -> list[str]:
+        """The named values that have a limit of their own."""
+        return [key for end in (self.min, self.max) if isinstance(end, dict) for key in end]
 
     @property
     def is_set(self) -> bool:
@@ -38,10 +45,13 @@ class Bar(Input):
     def passed(self, key: str, value: Value | None) -> bool | None:
         if value is None:
             return None
-        low, high = (one.get(key) if isinstance(one, dict) else one for one in (self.min, self.max))
+        low, high = self._ends(key)
         if isinstance(value, str) or (low is None and high is None):
             return None if self.passing is None else value in self.passing
         return (low is None or value >= low) and (high is None or value <= high)
+
+    def _ends(self, key: str) -> list[float | None]:
+        return [end.get(key) if isinstance(end, dict) else end for end in (self.min, self.max)]
 
 
 class MetricRequest(Bar):

@@ -119,9 +119,9 @@ class Measuring:
         try:
             job = self._catalog.do(one, {"do": "check", "item": arguments}, asker)
             scores = await patience.wait(job, "before the metric was done")
-            for name, score in scores.items():
-                if (passed := passes(one.bar, name, score["value"])) is not None:
-                    score["passed"] = passed
+            values = {name: score["value"] for name, score in scores.items()}
+            for name, passed in passes(one.bar, values).items():
+                scores[name]["passed"] = passed
         except MetricError as error:
             return {key: MetricResult(error=Failure(code=error.code, message=error.message))}
         except CallFailed as late:

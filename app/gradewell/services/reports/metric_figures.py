@@ -10,7 +10,7 @@ from gradewell.core.outcomes import Failure
 from gradewell.core.rubrics import plain
 from gradewell.metrics.calculators import OF_VALUES
 from gradewell.metrics.hosting.pool import Asker
-from gradewell.metrics.scores import MetricError
+from gradewell.metrics.scores import MetricError, passes
 from gradewell.schemas.metrics import Value
 from gradewell.schemas.reports import MetricSummary
 from gradewell.services.metrics.catalog import Catalog, Chosen
@@ -157,13 +157,13 @@ async def of_dataset(
     job = {"do": "check", "item": {"predictions": predictions, "references": references}}
     try:
         scores = await catalog.do(chosen, job, Asker())
+        values = {name: score["value"] for name, score in scores.items()}
+        met = passes(chosen.bar, values)
     except MetricError as error:
         return {chosen.key: summary(error=Failure(code=error.code, message=error.message))}
     return {
-        f"{chosen.key}.{name}" if name else chosen.key: summary(
-            value=score["value"], passed=chosen.bar.passed(name, score["value"])
-        )
-        for name, score in scores.items()
+        f"{chosen.key}.{name}" if name else chosen.key: summary(value=value, passed=met.get(name))
+        for name, value in values.items()
     }
 
 
