@@ -85,6 +85,16 @@ def test_ratings_agree_with_logistic_regression_and_cover():
     assert 88 <= sum(one.low <= 1150 <= one.high for one in found) <= 99
 
 
+def test_nothing_but_ties_leaves_room_for_a_difference_that_shrinks_with_the_games():
+    def tied(count, pairs):
+        return ratings([Game(n, *pair, 0.5) for n in range(count) for pair in pairs])
+
+    # Ten ties allow about a quarter of the games to be won outright: 63% in all, or 46 points.
+    assert tied(10, ["ab"])["a"] == pytest.approx((1000, 954, 1046), abs=8)
+    assert 1001 < tied(100, ["ab"])["a"].high < 1010
+    assert all(one.low < 975 < 1025 < one.high for one in tied(10, ["ab", "bc", "ac"]).values())
+
+
 def test_an_unbeaten_system_has_a_finite_rating_and_unlinked_ones_have_none():
     unbeaten = [Game(n, "a", "b", 1) for n in range(10)]
 

@@ -129,3 +129,14 @@ def test_a_leaderboard_builds_grades_and_rates_the_pairs(api, judge):
         "invalid_request",
     )
     assert problem["field"] == "items.0.system"
+
+
+@pytest.mark.parametrize("second", [[3] * 8, [3] * 7 + [4]], ids=["ties", "one win"])
+def test_a_leaderboard_claims_no_lead_that_the_games_do_not_show(api, second):
+    rows = answers("ant", [3] * 8) + answers("bee", second) + answers("cod", [1] * 8)
+    made = ok(api.post("/v1/leaderboards", json={"items": rows, "rubric": "helpfulness"}), 202)
+    found = api.fetch(f"/v1/leaderboards/{api.stopped(made)['id']}")
+    best = "bee or ant" if 4 in second else "ant or bee"
+
+    assert [one["rank"] for one in found["systems"]] == [1, 1, 3]
+    assert found["sentences"] == [f"No system is clearly ahead. The best could be {best}."]

@@ -1,4 +1,7 @@
-"""Bradley and Terry's model: a strength for each system, from who beat whom."""
+"""Bradley and Terry's model: a strength for each system, from who beat whom.
+
+It is fitted here, as scipy's optimisers would take the resamples one at a time.
+"""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -34,12 +37,13 @@ def ratings(games: Sequence[Game]) -> dict[str, Bounds | None] | None:
     groups = np.tile(groups_of(clusters), 2)
     table = totals(groups, np.r_[a * count + b, b * count + a], np.r_[shares, 1 - shares])
     table = np.pad(table, ((0, 0), (0, count * count - table.shape[1])))
-    # One more cluster, of ties, keeps a clean sweep from giving an interval of no width.
-    usual = table.mean(0).reshape(count, count)
-    wins = resampled(np.vstack([table, (usual + usual.T).ravel() / 2])).reshape(-1, count, count)
-    wins[0] = usual * len(table)
+    wins = resampled(table).reshape(-1, count, count)
     if connected_components(wins[0], directed=False)[0] > 1:
         return None
+    # Resamples of a clean sweep, or of nothing but ties, are all alike. So each one also gets, on
+    # average, one cluster's worth of wins for each side of every pair that met.
+    usual = (wins[0] + wins[0].T) / len(table)
+    wins[1:] += usual * np.random.default_rng(2).poisson(1, wins[1:].shape)
     points = _MEAN_RATING + _POINTS * _strengths(wins)
     enough = len(table) if len(table) >= FEWEST_CLUSTERS else 0
     return {str(name): bounds_of(points[:, n], enough) for n, name in enumerate(names)}

@@ -118,18 +118,14 @@ def _leaderboard(connection: Connection, caller: Caller, batch_id: str) -> Leade
         )
         for name, wins in sorted(won.items())
     ]
-    systems.sort(key=lambda one: -(one.rating or one.win_rate).value)  # type: ignore[union-attr]
-    lows = [one.rating.low for one in systems if one.rating and one.rating.low is not None]
-    for one_system in systems:
-        if one_system.rating and (high := one_system.rating.high) is not None:
-            one_system.rank = 1 + sum(low > high for low in lows)
+    _rank(systems)
     notes = ["The ranking is the judge's own. Label some pairs to see how far people agree."]
     if not rated:
         notes.append(
             "Ratings need graded pairs that link all the systems, of which there may be "
             f"{_MOST_SYSTEMS}."
         )
-    elif not lows:
+    elif systems[0].rank is None:
         notes.append(f"Intervals and ranks need {FEWEST_CLUSTERS} or more different instructions.")
     if batch.failed or batch.pending:
         notes.append(f"{batch.failed + batch.pending:,} pairs have no grade, and are left out.")
@@ -138,8 +134,22 @@ def _leaderboard(connection: Connection, caller: Caller, batch_id: str) -> Leade
     )
 
 
+def _rank(systems: list[Ranked]) -> None:
+    def strength(system: Ranked) -> float:
+        """Rounded, so that equals stay in the order of their names."""
+        found = system.rating or system.win_rate
+        return round(found.value, 6) if found else 0
+
+    systems.sort(key=strength, reverse=True)
+    lows = [one.rating.low for one in systems if one.rating and one.rating.low is not None]
+    for system in systems:
+        if system.rating and (high := system.rating.high) is not None:
+            system.rank = 1 + sum(low > high for low in lows)
+
+
 def _said(systems: list[Ranked]) -> list[str]:
     leaders = [one.name for one in systems if one.rank == 1]
     if len(leaders) > 1:
-        return [f"{leaders[0]} leads, but {' and '.join(leaders[1:])} could be as good."]
+        listed = f"{', '.join(leaders[:-1])} or {leaders[-1]}"
+        return [f"No system is clearly ahead. The best could be {listed}."]
     return [f"{name} is clearly ahead of the others." for name in leaders]
