@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import cohen_kappa_score
 
-from tests.support.api import items, number, ok
+from tests.support.api import items, number, ok, warnings
 
 
 @pytest.fixture
@@ -49,7 +49,8 @@ def test_a_generous_judge_is_corrected(working, judge):
         == agreement["worst"][0]["judge"]
     )
     assert found["systems"]["s"]["mean"] == mean
-    assert all(words in " ".join(found["notes"]) for words in ("assumed", "biases"))
+    assert warnings(found) == ["failures_left_out", "imported_labels"]
+    assert all(one["message"] in found["notes"] for one in found["warnings"])
     assert "too high" in found["sentences"]["pass_rate.corrected"]
     assert found["sentences"]["agreement.accuracy"] in working.get(
         f"/batches/{batch['id']}/report"
@@ -78,6 +79,23 @@ def test_a_pooled_report_leaves_out_audits_and_corrects_only_one_batch(api):
 
     assert (alone["counts"]["total"], alone["mean"]["corrected"]["value"]) == (20, 2)
     assert (pooled["mean"]["corrected"], pooled["agreement"]["n"]) == (None, 20)
+
+
+def test_an_item_that_was_graded_again_counts_once_by_its_newest_grade(working, judge):
+    first = working.stopped(working.submit([item | {"human_score": 2} for item in items(20)]))
+    ok(
+        working.post("/v1/labels", json={"grade_id": working.results(first)[0]["id"], "score": 2}),
+        201,
+    )
+    judge.says(lambda seen: f"[RESULT] {2 if number(seen) < 15 else 3}")
+    again = ok(working.post("/v1/batches", json={"from_batch": first["id"], "cache": False}), 202)
+    newest, pooled = report(working, again), working.fetch("/v1/reports")
+    agreement = pooled["agreement"]
+
+    assert (pooled["counts"]["graded"], pooled["mean"]["labels"]) == (40, 20)
+    assert (agreement["n"], agreement["accuracy"]["value"]) == (20, 0.75)
+    assert (agreement, agreement["targeted"]["n"]) == (newest["agreement"], 1)
+    assert warnings(pooled) == [*warnings(newest), "regraded_items"]
 
 
 @pytest.mark.parametrize(

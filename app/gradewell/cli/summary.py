@@ -40,9 +40,8 @@ def show_report(batch: Batch, report: Report) -> None:
     for path, sentence in report.sentences.items():
         if not path.endswith(".judge"):
             show(wrapped(sentence))
-    for note in report.notes:
-        if note.startswith("Imported") or "biases" in note:
-            show(wrapped(note))
+    for warning in report.warnings:
+        show(wrapped(warning.message))
     if any((distribution := report.distribution).values()):
         most = max(distribution.values())
         show("")
@@ -79,8 +78,6 @@ def show_report(batch: Batch, report: Report) -> None:
                 for name, one in report.metrics.items()
             ),
         )
-    # The others were shown at the start.
-    show_warnings(one for one in batch.warnings if one.message.startswith("One or more"))
 
 
 def show_comparison(found: Comparison) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from gradewell.core.outcomes import Failure
+from gradewell.core.outcomes import Failure, Notice
 from gradewell.core.rubrics import Number
 from gradewell.schemas.batches import Counts
 from gradewell.schemas.estimates import Estimates, Interval
@@ -41,7 +41,8 @@ class Summary(BaseModel):
     agreement: Agreement
     position: Position | None = Field(description="For pairs.")
     metrics: dict[str, MetricSummary]
-    notes: list[str]
+    notes: list[str] = Field(description="Why a figure is null, or needs care.")
+    warnings: list[Notice] = Field(description="The notes that could bias a figure, with codes.")
 
 
 class Group(Summary):

@@ -25,7 +25,7 @@ class PeopleAgreement(BaseModel):
 
 
 class Agreed(BaseModel):
-    n: int = Field(0, description="Graded items with a label.")
+    n: int = Field(0, description="Graded items with a label, each counted once.")
     accuracy: Interval | None = Field(None, description="Exact agreement.")
     kappa: Interval | None = Field(None, description="With quadratic weights on a scale.")
     spearman: Interval | None = None

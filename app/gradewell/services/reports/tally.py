@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from gradewell.core.outcomes import Notice
 from gradewell.core.rubrics import plain
 from gradewell.schemas.batches import Counts
 from gradewell.schemas.estimates import Estimates
@@ -30,10 +31,11 @@ class Tally:
         self._verdicts = Counter[Any]()
         self._kinds: set[Any] = set()
         self._scores, self._passes = Corrector(), Corrector()
-        self._sampled: list[Labelled] = []
-        self._targeted: list[Labelled] = []
+        # By subject, so that an item's newest grade takes the place of its earlier ones.
+        self._sampled: dict[str | None, Labelled] = {}
+        self._targeted: dict[str | None, Labelled] = {}
         self._position = PositionTally()
-        self._has_imported = False
+        self._has_imported = self._has_regraded = False
         self._batches: set[str | None] = set()
 
     def add(self, grade: Scored, labels: Sequence[Given], side: int | None = None) -> None:
@@ -46,9 +48,12 @@ class Tally:
         if grade.status != "graded":
             return
         self._batches.add(grade.batch_id)
+        is_counted = grade.subject in self._sampled
         people = self._add_labels(grade, labels) if labels else None
         if grade.orders:
             self._position.add(grade.orders, people)
+        if is_counted:
+            people = None
         if grade.passed is not None:
             self._passes.add(grade.cluster, grade.passed, _passed(grade, people))
         if (verdict := verdict_of(grade, grade)) is None:
@@ -78,26 +83,42 @@ class Tally:
             scale=tuple(map(plain, scale)) if mean.judge else None,
             mean=mean,
             pass_rate=estimates(self._passes, (0, 1), share, is_rate=True),
-            agreement=agreement_of(self._sampled, self._targeted),
+            agreement=agreement_of([*self._sampled.values()], [*self._targeted.values()]),
             position=self._position.position() if pairs else None,
             metrics=self.metrics.summaries(),
             notes=[],
+            warnings=list(self._warnings()),
         )
         if len(self._batches) > 1:
             for found in (summary.mean, summary.pass_rate):
                 found.corrected = found.labels_alone = found.labels_needed = None
         summary.notes += [*self._notes_on_means(summary), *self._notes_on_labels(summary)]
+        summary.notes += [warning.message for warning in summary.warnings]
         return summary
 
     def _add_labels(self, grade: Scored, labels: Sequence[Given]) -> Labelled | None:
         """The item's random and imported labels, merged."""
         self._has_imported |= any(given.sampling == "imported" for given in labels)
         people, picked = by_sampling(grade, labels)
-        if people:
-            self._sampled.append(people)
-        if picked:
-            self._targeted.append(picked)
+        for kept, found in ((self._sampled, people), (self._targeted, picked)):
+            if found:
+                self._has_regraded |= kept.get(grade.subject, found).grade_id != grade.id
+                kept[grade.subject] = found
         return people
+
+    def _warnings(self) -> Iterator[Notice]:
+        if failed := self._statuses["failed"]:
+            yield Notice(
+                code="failures_left_out",
+                message=f"{failed:,} failed, and no figure includes them. If those items differ "
+                "from the rest, that biases every figure, the corrected ones too.",
+            )
+        if self._has_imported:
+            message = "Imported labels are assumed to be on a random sample of the items."
+            yield Notice(code="imported_labels", message=message)
+        if self._has_regraded:
+            message = "An item that was graded again counts in the agreement by its newest grade."
+            yield Notice(code="regraded_items", message=message)
 
     def _notes_on_means(self, summary: Summary) -> Iterator[str]:
         mean = summary.mean.judge
@@ -111,11 +132,6 @@ class Tally:
             yield "An interval needs grades of two or more different instructions."
         elif mean and mean.low == mean.high:
             yield "The scores do not vary, so the interval understates the uncertainty."
-        if failed := summary.counts.failed:
-            yield (
-                f"{failed:,} failed, and no figure includes them. If those items differ from the "
-                "rest, that biases every figure, the corrected ones too."
-            )
         if summary.counts.pending and summary.counts.graded:
             yield "Items are graded in input order, so the figures so far may not hold for all."
         if summary.pass_rate.judge is None:
@@ -130,11 +146,8 @@ class Tally:
         elif summary.mean.corrected is None:
             yield (
                 f"Corrected figures need random or imported labels on {FEWEST_LABELS} graded "
-                "items, "
-                f"of {FEWEST_CLUSTERS} different instructions. There are {agreement.n:,}."
+                f"items, of {FEWEST_CLUSTERS} different instructions. There are {agreement.n:,}."
             )
-        if self._has_imported:
-            yield "Imported labels are assumed to be on a random sample of the items."
         if agreement.n and (agreement.kappa is None or agreement.spearman is None):
             yield (
                 "Kappa needs verdicts that vary, and Spearman needs scores that vary on both sides."
