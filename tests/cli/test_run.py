@@ -103,6 +103,16 @@ def test_failed_grades_never_pass_a_gate_in_silence(start, judge):
     assert cases("j.xml") == {"items graded": "error"}
 
 
+def test_a_metric_may_be_given_by_its_place_alone():
+    Path("data.csv").touch()
+    Path("eval.yaml").write_text("{data: data.csv, metrics: {near: m.py, far: pack.checks.far}}")
+
+    assert read_evaluation(Path("eval.yaml")).overlay.values["metrics"] == {
+        "near": {"source_file": "m.py", "function_name": "near"},
+        "far": {"path": "pack.checks.far"},
+    }
+
+
 def test_no_gate_passes_by_mistake(configure):
     configure()
     Path("m.py").write_text(

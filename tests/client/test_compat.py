@@ -13,7 +13,7 @@ from gradewell.compat import (
     rubric_evaluator,
 )
 from gradewell.metrics import discrete_metric
-from tests.support.scripted_judge import error
+from tests.support.scripted_judge import Gate, error
 
 RUBRIC = SCORE_RUBRIC_TEMPLATE.format(
     criteria="Is it kind?", **{f"score{n}_description": f"Level {n}" for n in range(1, 6)}
@@ -76,6 +76,21 @@ def test_a_batch_that_pauses_raises(client, judge):
         PrometheusEval(client).absolute_grade(
             instructions="q" * 300, responses="r" * 300, rubric=RUBRIC
         )
+
+
+def test_ctrl_c_pauses_the_batch(client, judge, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    judge.says(gate := Gate())
+    monkeypatch.setattr(client, "wait_for_batch", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        PrometheusEval(client).absolute_grade(
+            instructions="q" * 300, responses="r" * 300, rubric=RUBRIC
+        )
+    gate.open = True
+
+    assert [batch.status for batch in client.list_batches()] == ["paused"]
 
 
 def test_params_and_lengths(client, judge):

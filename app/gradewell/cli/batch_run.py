@@ -13,9 +13,10 @@ import typer
 from gradewell.cli.output import show, show_warnings
 from gradewell.client import Batch, Client
 from gradewell.client.progress import progress_bar
+from gradewell.compat.waiting import wait_or_pause
 from gradewell.core.errors import GradewellError
 from gradewell.core.text import digest
-from gradewell.schemas.batches import ACTIVE, BatchKind
+from gradewell.schemas.batches import BatchKind
 from gradewell.settings import data_folder
 
 _OUTAGE_SECONDS = 120
@@ -53,17 +54,15 @@ class Run:
 
     def _complete(self, batch: Batch) -> Batch:
         show_warnings(batch.warnings)
+        shown = {warning.code for warning in batch.warnings}
         try:
-            batch = self._watch(batch)
+            batch = wait_or_pause(self._client, batch, self._watch)
         except KeyboardInterrupt:
-            if self._client.get_batch(batch).status in ACTIVE:
-                self._client.pause_batch(batch)
             show("\nPaused. Run the same command again to carry on.", aside=True)
             raise typer.Exit(130) from None
+        show_warnings(warning for warning in batch.warnings if warning.code not in shown)
         if batch.status == "completed":
             return batch
-        if batch.resumes_at:  # It must not start spending again with nobody watching.
-            self._client.pause_batch(batch)
         raise GradewellError(
             f"The batch is {batch.status} with {batch.counts.pending:,} of {batch.counts.total:,} "
             f"rows to go. {batch.status_reason}\nRun the command again to carry on."

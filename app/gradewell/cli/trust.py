@@ -9,7 +9,7 @@ import typer
 
 from gradewell.cli.batch import Cap, Columns, DryRun, JudgeName, column_mapping
 from gradewell.cli.grade import rubric_argument
-from gradewell.cli.output import AsJson, show, show_json
+from gradewell.cli.output import AsJson, show, show_json, show_warnings
 from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import Invalid
 from gradewell.core.ids import ID_PATTERN
@@ -33,7 +33,11 @@ def report(
 
     with connect(url, api_key) as client:
         found, made = client.get_batch(batch), client.get_batch_report(batch, width=width)
-    show_json(made) if as_json else summary.show_report(found, made)
+    if as_json:
+        show_json(made)
+    else:
+        summary.show_report(found, made)
+    show_warnings(found.warnings)
 
 
 def compare(

@@ -3,10 +3,12 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from gradewell.client import Client, Grade
 from gradewell.client.arguments import Many, Rubric
+from gradewell.compat.waiting import wait_or_pause
 from gradewell.core import limits
 from gradewell.core.errors import GradewellError
 from gradewell.core.outcomes import Failure
@@ -161,14 +163,8 @@ class PrometheusEval:
 
     def _as_batch(self, items: list[dict[str, Any]], options: Many) -> list[Grade]:
         batch = self.model.create_batch(items, **options)
-        try:
-            batch = self.model.wait_for_batch(batch, progress=True)
-        except KeyboardInterrupt:
-            self.model.pause_batch(batch)
-            raise
+        batch = wait_or_pause(self.model, batch, partial(self.model.wait_for_batch, progress=True))
         if batch.status != "completed":
-            if batch.resumes_at:
-                self.model.pause_batch(batch)
             raise GradewellError(
                 f"The batch {batch.id} is {batch.status}, and keeps its {batch.counts.graded:,} "
                 f"grades. {batch.status_reason}",

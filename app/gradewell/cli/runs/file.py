@@ -14,7 +14,7 @@ from gradewell.core.errors import ConfigError, Invalid
 from gradewell.core.ids import ID_PATTERN
 from gradewell.schemas.base import Input, suggestion, validated
 from gradewell.schemas.batches import BatchOptions
-from gradewell.schemas.config import CodeConfig, ConfigFile
+from gradewell.schemas.config import CodeConfig, ConfigFile, MetricConfig
 from gradewell.schemas.items import either
 from gradewell.settings import Overlay, read_yaml
 
@@ -129,7 +129,7 @@ def _metrics(given: Any) -> tuple[Any, dict[str, Any]]:
 
 def _as_keys(entry: Any) -> dict[str, Any]:
     if isinstance(entry, str):
-        return {"source_file" if entry.endswith(".py") else "path": entry}
+        return validated(MetricConfig, entry).model_dump(exclude_unset=True)
     if not isinstance(entry, dict | None):
         raise Invalid("metrics must be a list, or each name with its options.")
     return entry or {}
