@@ -4,15 +4,16 @@ import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from gradewell.api import described
 from gradewell.api.access import Annotator, App, Services
-from gradewell.api.downloads import DOWNLOADS, download, streams
+from gradewell.api.downloads import download, downloads
 from gradewell.api.routing import IdempotencyKey, body_limit, respond, router
-from gradewell.api.uploads import UPLOAD_BODY, upload
+from gradewell.api.uploads import upload, upload_body
 from gradewell.core import limits
 from gradewell.core.errors import NotFound, Unavailable
 from gradewell.schemas.base import Page
@@ -25,6 +26,7 @@ from gradewell.schemas.batches import (
     Estimate,
     ResultsQuery,
 )
+from gradewell.schemas.grades import Grade
 from gradewell.schemas.reports import Report, ReportQuery, Width
 from gradewell.services.batches import control, creating
 from gradewell.services.batches.results import results
@@ -33,14 +35,9 @@ from gradewell.services.reports import building as reports
 routes = router("", "batches")
 
 _KEEP_ALIVE_SECONDS = 10
-_CREATES: dict[str, Any] = {
-    "status_code": 202,
-    "response_model": Batch,
-    "responses": {200: {"model": Estimate, "description": "With `dry_run`."}},
-}
 
 
-@routes.post("/batches", **_CREATES)
+@routes.post("/batches", **described.starts(Batch))
 @body_limit(limits.BATCH_BODY_BYTES)
 async def create_batch(
     request: BatchRequest, backend: Services, caller: Annotator, key: IdempotencyKey = None
@@ -49,7 +46,7 @@ async def create_batch(
     return _made(await creating.from_json(backend, caller, request, key))
 
 
-@routes.post("/batches/upload", openapi_extra=UPLOAD_BODY, **_CREATES)
+@routes.post("/batches/upload", openapi_extra=upload_body(BatchOptions), **described.starts(Batch))
 async def upload_batch(
     request: Request, backend: Services, caller: Annotator, key: IdempotencyKey = None
 ) -> Response:
@@ -78,7 +75,7 @@ async def get_batch(
     return await control.get_batch(backend, caller, batch_id, wait)
 
 
-@routes.get("/batches/{batch_id}/events", **streams("text/event-stream"))
+@routes.get("/batches/{batch_id}/events", **described.events(described.named(Batch)))
 async def follow_batch(batch_id: str, backend: Services, caller: Annotator) -> Response:
     """Server-sent events: the batch each time it changes, until it stops."""
     await control.get_batch(backend, caller, batch_id)
@@ -133,7 +130,7 @@ async def retry_batch(batch_id: str, backend: Services, caller: Annotator) -> Ba
     return await control.retry(backend, caller, batch_id)
 
 
-@routes.get("/batches/{batch_id}/results", **DOWNLOADS)
+@routes.get("/batches/{batch_id}/results", **downloads(described.named(Grade)))
 async def download_results(
     batch_id: str, query: Annotated[ResultsQuery, Query()], backend: Services, caller: Annotator
 ) -> Response:

@@ -1,23 +1,27 @@
-"""Streamed replies."""
+"""Files, streamed as replies."""
 
 from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi.responses import StreamingResponse
 
+from gradewell.api import described
+
 _MEDIA_TYPES = {
     "jsonl": "application/x-ndjson",
-    "csv": "text/csv; charset=utf-8",
+    "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 
 
-def streams(*media_types: str) -> dict[str, Any]:
-    content = {name: {"schema": {"type": "string"}} for name in media_types}
-    return {"response_class": StreamingResponse, "responses": {200: {"content": content}}}
-
-
-DOWNLOADS = streams(*_MEDIA_TYPES.values())
+def downloads(line: described.Schema) -> dict[str, Any]:
+    """Options for a route that sends a file, in whose JSON Lines each is a `line`."""
+    schemas: dict[str, described.Schema] = {
+        _MEDIA_TYPES["jsonl"]: {"type": "array", "items": line, "description": "One on each line."},
+        _MEDIA_TYPES["csv"]: {"type": "string", "description": "UTF-8, with a header row."},
+        _MEDIA_TYPES["xlsx"]: {"type": "string", "format": "binary"},
+    }
+    return described.streams(schemas, **described.header("Content-Disposition", "The file's name."))
 
 
 def download(content: AsyncIterator[bytes], name: str, form: str) -> StreamingResponse:

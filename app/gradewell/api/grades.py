@@ -1,9 +1,10 @@
 """Routes for grades and prompt previews."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Body, Query, Response
 
+from gradewell.api import described
 from gradewell.api.access import Annotator, App, Services
 from gradewell.api.problems import failed_grade
 from gradewell.api.routing import IdempotencyKey, body_limit, respond, router
@@ -23,11 +24,8 @@ from gradewell.services import bulk, grades, live
 
 routes = router("", "grades")
 
-_GRADES: dict[str, Any] = {
-    "status_code": 201,
-    "response_model": Grade,
-    "responses": {202: {"model": Grade, "description": "With `background`."}},
-}
+_LATER = {"model": Grade, "description": "With `background`."} | described.LOCATED
+_GRADES = described.creates(Grade, others={202: _LATER})
 
 
 @routes.post("/grades/absolute", **_GRADES)

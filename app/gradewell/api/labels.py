@@ -4,17 +4,18 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from gradewell.api import described
 from gradewell.api.access import Annotator, Services
-from gradewell.api.downloads import DOWNLOADS, download
+from gradewell.api.downloads import download, downloads
 from gradewell.api.routing import respond, router
 from gradewell.schemas.base import Page
-from gradewell.schemas.labels import Label, LabelExport, LabelQuery, NewLabel
+from gradewell.schemas.labels import ExportedLabel, Label, LabelExport, LabelQuery, NewLabel
 from gradewell.services.labels import keeping
 
 routes = router("/labels", "labels")
 
 
-@routes.post("", status_code=201, response_model=Label)
+@routes.post("", **described.creates(Label))
 async def create_label(wanted: NewLabel, backend: Services, caller: Annotator) -> Response:
     """It takes the place of that annotator's earlier label on the item."""
     label = await keeping.create_label(backend, caller, wanted)
@@ -29,7 +30,7 @@ async def list_labels(
     return await keeping.list_labels(backend, caller, query)
 
 
-@routes.get("/export", **DOWNLOADS)
+@routes.get("/export", **downloads(described.inline(ExportedLabel)))
 async def download_labels(
     query: Annotated[LabelExport, Query()], backend: Services, caller: Annotator
 ) -> Response:

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
+from gradewell.api import described
 from gradewell.api.access import Annotator, Services
 from gradewell.api.routing import IdempotencyKey, body_limit, respond, router
-from gradewell.api.uploads import UPLOAD_BODY, upload
+from gradewell.api.uploads import upload, upload_body
 from gradewell.core import limits
 from gradewell.schemas.batches import Batch, Estimate
 from gradewell.schemas.comparisons import (
@@ -47,11 +48,7 @@ def _add_routes(
     derivation: Callable[[Any], Derivation],
     read: Callable[..., Awaitable[Any]],
 ) -> None:
-    creates: dict[str, Any] = {
-        "status_code": 202,
-        "response_model": shown,
-        "responses": {200: {"model": Estimate, "description": "With `dry_run`."}},
-    }
+    creates = described.starts(shown)
 
     async def answer(made: Batch | Estimate, *who: Any) -> Response:
         if isinstance(made, Estimate):
@@ -67,7 +64,9 @@ def _add_routes(
         made = await creating.from_json(backend, caller, request, key, derivation(request))
         return await answer(made, backend, caller)
 
-    @routes.post(f"/{kind}s/upload", name=f"upload_{kind}", openapi_extra=UPLOAD_BODY, **creates)
+    @routes.post(
+        f"/{kind}s/upload", name=f"upload_{kind}", openapi_extra=upload_body(options), **creates
+    )
     async def create_from_file(
         request: Request, backend: Services, caller: Annotator, key: IdempotencyKey = None
     ) -> Response:

@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from fastapi import Request
+from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from gradewell.api import described
 from gradewell.api.routing import limited_stream, media_type, parse_json
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
@@ -15,18 +17,18 @@ from gradewell.core.text import excerpt
 from gradewell.schemas.base import M, validated
 
 _FORM = "multipart/form-data"
-_PARTS = {
-    "file": {"type": "string", "format": "binary"},
-    "options": {"type": "string", "description": "A batch's body without `items`, as JSON."},
-}
-UPLOAD_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            _FORM: {"schema": {"type": "object", "required": ["file"], "properties": _PARTS}}
-        },
+
+
+def upload_body(options: type[BaseModel]) -> dict[str, Any]:
+    """What `upload` takes, for the OpenAPI document."""
+    parts = {
+        "file": {"type": "string", "format": "binary", "description": "With a file name."},
+        "options": described.json_text(described.inline(options))
+        | {"description": "The JSON body without `items` and `from_batch`."},
     }
-}
+    form = {"type": "object", "required": ["file"], "properties": parts}
+    content = {_FORM: {"schema": form | {"additionalProperties": False}}}
+    return {"requestBody": {"required": True, "content": content}}
 
 
 @asynccontextmanager
@@ -47,7 +49,7 @@ async def upload(request: Request, model: type[M]) -> AsyncIterator[tuple[Binary
     except (MultiPartException, ValueError) as error:
         raise Invalid(f"The upload cannot be read: {getattr(error, 'message', error)}") from None
     try:
-        for name in form.keys() - _PARTS.keys():
+        for name in form.keys() - {"file", "options"}:
             message = f"{excerpt(name)} is not a known part. Put options in `options`, as JSON."
             raise Invalid(message, field=excerpt(name))
         file, options = form.get("file"), form.get("options")

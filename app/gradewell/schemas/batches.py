@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainValidator
 
 from gradewell.core import limits
 from gradewell.core.outcomes import Notice
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Input, Paging, ShortText
 from gradewell.schemas.grades import GradeStatus, JudgeUsed, Pin, Usage
-from gradewell.schemas.items import either
+from gradewell.schemas.items import Item, either
 from gradewell.schemas.options import Options
 
 BatchStatus = Literal["queued", "running", "paused", "completed", "cancelled", "failed"]
@@ -23,7 +23,8 @@ _Rubrics = Annotated[
     either("a rubric, or a list with one for each item"),
     Field(description="One for all, or a list with one for each item. An item's own wins."),
 ]
-_Items = Annotated[list[Any], Field(description="Items, as in a single request.")]
+# The reference shows items' fields, though they are taken as they come and checked later.
+_Items = list[Annotated[Any, PlainValidator(lambda item: item, json_schema_input_type=Item)]]
 
 
 class ManyOptions(Options):

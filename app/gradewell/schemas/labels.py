@@ -1,7 +1,7 @@
 """Labels: people's verdicts on items."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -35,6 +35,18 @@ class Label(BaseModel):
     note: str | None
     sampling: Sampling
     created_at: datetime
+
+
+class ExportedLabel(Label):
+    """A row of an export."""
+
+    item_id: str | int | None
+    rubric: str | None
+    instruction: Any
+    response: Any
+    response_a: Any
+    response_b: Any
+    judge_verdict: Number | str | None
 
 
 class LabelFilter(BaseModel, extra="forbid"):

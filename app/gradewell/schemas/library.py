@@ -1,7 +1,7 @@
 """Stored rubrics and templates."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -68,7 +68,7 @@ class Version(BaseModel):
 class RubricVersion(Version):
     rubric: Definition
     kind: Literal["scale", "labels", "checklist", "weighted"]
-    scale: tuple[Number, Number] | None
+    scale: Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)] | None
 
 
 class TemplateVersion(Version):
