@@ -1,0 +1,92 @@
+"""A request for each page and form, and one more for each way to name a record."""
+
+from tests.contract.records import FILE, TEMPLATE
+from tests.contract.samples import Sample
+from tests.support.api import ITEM
+
+_EDITOR = {"r.shown": "text", "r.criteria": "Is it kind?"}
+_PART = {"r.shown": "weighted", "r.0.row": "1", "r.0.stored": "$rubric", "at": "r", "action": "use"}
+_MAPPING = {"column.0": "instruction", "column.1": "response", "rubric": "helpfulness"}
+_BATCH, _STORED = "/batches/$batch", "/rubrics/$rubric"
+
+
+def _library(kind, role):
+    return [
+        Sample(f"GET /{kind}s"),
+        Sample(f"GET /{kind}s/${kind}"),
+        Sample(f"GET /{kind}s/${kind}/diff"),
+        Sample(f"GET /new-{kind}", role=role),
+        Sample(f"GET /new-{kind}?from=${kind}", role=role, foreign=404),
+        *(
+            Sample(f"POST /{kind}s/$spare_{kind}/{action}", {"version": "1"}, role=role)
+            for action in ("publish", "restore", "archive")
+        ),
+    ]
+
+
+PAGES = [
+    Sample("GET /static/app.js", role=None),
+    Sample("GET /sign-in/$spare_token", role=None),
+    Sample("POST /sign-in/$spare_token", role=None),
+    *(Sample(f"GET {path}") for path in ("/", "/trends", "/playground", "/import-rubric")),
+    Sample("POST /playground", ITEM),
+    Sample("POST /playground", ITEM | {"rubric": "$rubric"}, foreign=422),
+    Sample("POST /playground", ITEM | {"template": "$template"}, foreign=422),
+    # Rubrics and templates
+    *_library("rubric", "annotator"),
+    *(Sample(f"GET {_STORED}/{tail}") for tail in ("edit", "export", "agreement")),
+    Sample("POST /import-rubric", {"text": "criteria: Is it kind?"}),
+    Sample("POST /import-rubric", {"text": "rubric: $rubric"}, foreign=422),
+    Sample("POST /editor/save", _EDITOR | {"name": "$unused_name"}),
+    Sample(
+        "POST /editor/save", _EDITOR | {"name": "$spare_rubric", "base_version": "1"}, foreign=404
+    ),
+    Sample("POST /editor/rows", {"r.criteria": "Is it kind?", "r.shown": "scale", "action": "add"}),
+    Sample("POST /editor/rows", _PART, foreign=404),
+    Sample("POST /editor/preview", _EDITOR),
+    Sample("POST /editor/try", _EDITOR | ITEM),
+    Sample(f"POST {_STORED}/examples", ITEM | {"expected": "3"}),
+    Sample(f"POST {_STORED}/examples/run"),
+    Sample(f"POST {_STORED}/examples/$spare_example/delete"),
+    *_library("template", "app"),
+    Sample(
+        "POST /template-editor/save",
+        {"name": "$unused_name", "mode": "absolute", "source": TEMPLATE},
+        role="app",
+    ),
+    Sample("POST /template-editor/preview", {"source": TEMPLATE}),
+    # Batches
+    Sample("GET /new-batch"),
+    Sample("POST /new-batch", file=FILE),
+    Sample("GET /uploads/$spare_upload"),
+    Sample("POST /uploads/$spare_upload/estimate", _MAPPING),
+    Sample("POST /uploads/$spare_upload", _MAPPING),
+    Sample("GET /batches"),
+    Sample(f"GET {_BATCH}"),
+    *(Sample(f"GET {_BATCH}/{tail}") for tail in ("progress", "report", "results", "labels")),
+    Sample(f"GET {_BATCH}/compare"),
+    *(
+        Sample(line.format(f"{_BATCH}/{kind}"))
+        for kind in ("again", "audit", "leaderboard")
+        for line in ("GET {}", "POST {}/estimate", "POST {}")
+    ),
+    Sample("POST /batches/$spare_annotators_batch/control", {"action": "cancel"}),
+    Sample("POST /batches/$spare_batch/delete", role="app"),
+    # Grades and labels
+    Sample("GET /grades"),
+    Sample("GET /grade-rows"),
+    Sample("GET /grades/$grade"),
+    Sample(f"GET {_BATCH}/label"),
+    Sample(f"POST {_BATCH}/label", {"grade": "$item", "verdict": "3"}),
+    Sample(f"POST {_BATCH}/label", {"grade": "$item", "action": "skip"}),
+    Sample(f"POST {_BATCH}/label", {"action": "unskip"}),
+    Sample(f"POST {_BATCH}/label", {"action": "overlap", "overlap": "30"}),
+    # Keys and people
+    Sample("GET /settings", role="admin"),
+    Sample("POST /settings/people", {"person": "$unused_name"}, role="admin"),
+    Sample("POST /settings/people/$person/link", role="admin"),
+    Sample("POST /settings/people/$spare_person/remove", role="admin"),
+    Sample("POST /settings/keys", {"key_name": "another", "role": "app"}, role="admin"),
+    Sample("POST /settings/keys/$spare_key/revoke", role="admin"),
+    Sample("POST /sign-out"),  # Last, as it ends the sessions.
+]
