@@ -6,7 +6,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c co
 # The tests start some hundred processes, each of which would compile every import again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint constraints
+.PHONY: run test lint contract constraints
 
 run: .venv/.run
 	$(BIN)/gradewell serve --demo --port $(PORT)
@@ -19,6 +19,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Refreshes docs/openapi.json and the released contract, unless that would break a release.
+contract: .venv/.dev
+	$(BIN)/python -m tests.contract.pinned
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: .venv/.dev

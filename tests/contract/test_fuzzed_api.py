@@ -92,6 +92,8 @@ def faults(event):
                 yield f"{info.failure.title}: {info.failure.message}\n{info.code_sample}"
 
 
+# Hypothesis takes the server's use of `random`, on another thread, for a strategy's.
+@pytest.mark.filterwarnings("ignore::hypothesis.errors.HypothesisWarning")
 @pytest.mark.parametrize("database_url", ["postgresql", *["sqlite"] * bool(LONG)], indirect=True)
 def test_no_request_gets_a_fault_or_a_reply_outside_the_schema(working, judge, monkeypatch):
     api, seed = working, random.randrange(2**32) if LONG else 1
