@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
+from fastapi import FastAPI
 
 from gradewell.api.access import Door, is_loopback
-from gradewell.api.app import create_app
+from gradewell.api.app import create_app, create_probes
 from gradewell.core.access import Caller
 from gradewell.core.errors import ConfigError
 from gradewell.services import keys
-from gradewell.services.backend import Backend, open_backend
+from gradewell.services.backend import DRAIN_SECONDS, Backend, open_backend
 from gradewell.settings import Settings
 from gradewell.web.app import with_pages
 
@@ -62,19 +63,28 @@ def serve(
         _run(_serve(settings, listener, door, started, work))
 
 
-def work(settings: Settings, alive_file: Path | None = None) -> None:
+def work(
+    settings: Settings, alive_file: Path | None = None, probes_at: tuple[str, int] | None = None
+) -> None:
     """Works on batches until SIGINT or SIGTERM, then lets the calls in flight finish."""
 
-    async def main() -> None:
+    async def started(running: Running) -> None:
+        log.info("Its /healthz, /readyz and /metrics are at %s.", running.url)
+        _start_worker(running.backend)
+
+    async def without_probes() -> None:
         async with open_backend(settings) as backend:
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, _signalled, backend)
             async with _working(backend, True, alive_file):
-                _start_judges(backend)
-                log.info("The worker is ready.")
+                _start_worker(backend)
                 await backend.stopping.wait()
 
-    _run(main())
+    if probes_at is None:
+        return _run(without_probes())
+    with _listen(*probes_at) as listener:
+        door = Door(on_loopback=is_loopback(probes_at[0]))
+        return _run(_serve(settings, listener, door, started, True, create_probes, alive_file))
 
 
 @contextmanager
@@ -130,17 +140,23 @@ async def _serve(
     door: Door,
     started: Callable[[Running], Coroutine[Any, Any, None]],
     work: bool,
+    make_app: Callable[[Backend, Door], FastAPI] = lambda *parts: with_pages(create_app(*parts)),
+    alive_file: Path | None = None,
 ) -> None:
     private = door.own_key is not None
-    async with open_backend(settings, private=private) as backend, _working(backend, work):
+    async with (
+        open_backend(settings, private=private) as backend,
+        _working(backend, work, alive_file),
+    ):
         config = uvicorn.Config(
-            with_pages(create_app(backend, door)),
+            make_app(backend, door),
             log_config=None,
             access_log=False,
             lifespan="off",
             proxy_headers=False,
             ws="none",
             timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
         )
         server = _Server(config, backend)
         listener.listen(config.backlog)
@@ -175,7 +191,12 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _signalled(backend: Backend) -> None:
-    (backend.hurried if backend.stopping.is_set() else backend.stopping).set()
+    if backend.stopping.is_set():
+        backend.hurried.set()
+        return
+    log.info("Stopping. Work under way gets %d seconds; a second signal stops now.", DRAIN_SECONDS)
+    backend.stopping.set()
+    asyncio.get_running_loop().call_later(DRAIN_SECONDS, backend.hurried.set)
 
 
 def _working(
@@ -188,8 +209,15 @@ def _working(
     return working(backend, alive_file)
 
 
+def _start_worker(backend: Backend) -> None:
+    _start_judges(backend)
+    log.info("The worker is ready.")
+
+
 def _start_judges(backend: Backend) -> None:
     log.info("Database: %s", backend.database)
+    if days := backend.settings.retention_days:
+        log.info("Grades and batches are deleted after %g days (retention_days).", days)
     for name, members in backend.settings.panels.items():
         log.info("Judge %s: a panel of %s", name, ", ".join(members))
     for judge in backend.single_judges:

@@ -3,15 +3,16 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 from urllib.parse import quote
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gradewell.core.errors import ConfigError, Invalid
 from gradewell.core.yaml_text import parse_yaml
+from gradewell.monitoring.logs import LogFormat, LogLevel
 from gradewell.schemas.base import Input, suggestion, validated
 from gradewell.schemas.config import ConfigFile, JudgeConfig, MetricConfig, WebhookConfig
 from gradewell.schemas.judges import Price
@@ -36,6 +37,8 @@ class _Environment(BaseSettings):
     judge_key: str | None = None
     embedded_model: str | None = None
     worker_timeout_seconds: float = Field(30, ge=1, le=3600)
+    log_format: LogFormat | None = None
+    log_level: Annotated[LogLevel, BeforeValidator(str.lower)] = "info"
 
     @property
     def folder(self) -> Path:
@@ -81,6 +84,7 @@ class Settings:
     template_folders: tuple[Path, ...]
     annotator_max_cost_usd: float
     annotator_max_calls: int
+    retention_days: float | None
     worker_timeout_seconds: float
     config_file: Path
     metrics: dict[str, MetricConfig]
@@ -147,6 +151,7 @@ def load_settings(
         },
         annotator_max_cost_usd=file.annotator_max_cost_usd,
         annotator_max_calls=file.annotator_max_calls,
+        retention_days=file.retention_days,
         worker_timeout_seconds=environment.worker_timeout_seconds,
         rubric_folders=_folders(file.rubric_folders, path, "rubric_folders"),
         template_folders=_folders(file.template_folders, path, "template_folders"),
@@ -160,6 +165,11 @@ def load_settings(
 def database_url() -> str:
     """For work that needs no judge, and so should not need a judge's key."""
     return _environment().database
+
+
+def log_settings() -> tuple[LogFormat | None, LogLevel]:
+    environment = _environment()
+    return environment.log_format, environment.log_level
 
 
 def data_folder() -> Path:

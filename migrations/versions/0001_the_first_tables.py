@@ -18,6 +18,9 @@ def upgrade() -> None:
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("limits", sa.JSON(), nullable=False),
+        sa.Column("minute", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("requests", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
         sa.UniqueConstraint("hash", name=op.f("uq_api_keys_hash")),
     )
@@ -36,6 +39,7 @@ def upgrade() -> None:
         sa.Column("status_reason", sa.Text(), nullable=True),
         sa.Column("background", sa.Boolean(), nullable=False),
         sa.Column("by_annotator", sa.Boolean(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=True),
         sa.Column("webhook", sa.Text(), nullable=True),
         sa.Column("total", sa.Integer(), nullable=False),
         sa.Column("graded", sa.Integer(), nullable=False),
@@ -51,6 +55,7 @@ def upgrade() -> None:
         sa.Column("dearest_call", sa.Double(), nullable=False),
         sa.Column("questions_each", sa.Double(), nullable=False),
         sa.Column("tokens_each", sa.Double(), nullable=False),
+        sa.Column("cost_each", sa.Double(), nullable=True),
         sa.Column("done_at_start", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("touched_at", sa.DateTime(timezone=True), nullable=False),
@@ -114,6 +119,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_grades")),
     )
     op.create_index(op.f("ix_grades_project_id"), "grades", ["project", "id"], unique=False)
+    op.create_index(
+        "ix_grades_single",
+        "grades",
+        ["status", "id"],
+        unique=False,
+        sqlite_where=sa.text("batch_id IS NULL"),
+        postgresql_where=sa.text("batch_id IS NULL"),
+    )
     op.create_index(op.f("ix_grades_subject"), "grades", ["subject"], unique=False)
     op.create_index(
         "ix_grades_unsettled",
@@ -190,6 +203,12 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_people_project_name"), "people", ["project", "name"], unique=True)
     op.create_table(
+        "probes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("ballast", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_probes")),
+    )
+    op.create_table(
         "rubric_examples",
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("rubric_key", sa.Text(), nullable=False),
@@ -202,7 +221,8 @@ def upgrade() -> None:
         sa.Column("holder", sa.Text(), nullable=False),
         sa.Column("day", sa.Text(), nullable=False),
         sa.Column("cost_usd", sa.Double(), nullable=False),
-        sa.Column("calls", sa.Integer(), nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("holder", "day", name=op.f("pk_spending")),
     )
     op.create_table(

@@ -46,7 +46,7 @@ def test_the_first_key_closes_every_route_but_health_and_docs(api):
     for path, operations in paths.items():
         for method in operations:
             response = api.request(method, re.sub(r"{\w+}", "1", path), content="not JSON")
-            assert response.status_code == (401 if path.startswith("/v1/") else 200), path
+            assert response.status_code == (200 if path in ("/healthz", "/readyz") else 401), path
     assert len(paths) > 15
     assert "://" not in api.get("/docs").text
 

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.api import eventually, ok, refused
+from tests.support.api import ITEM, eventually, ok, refused
 from tests.support.scripted_judge import Gate, error, weighed
 
 KEY = {"Idempotency-Key": "order-1"}
@@ -107,3 +107,18 @@ def test_a_key_outlives_a_restart(serving):
         first = api.grade(headers=KEY)
     with serving() as api:
         assert api.grade(headers=KEY)["id"] == first["id"]
+
+
+def test_identical_requests_at_once_pay_once(each_api, judge):
+    body = {"items": [ITEM] * 5}
+    grades = ok(each_api.post("/v1/grades/bulk", json=body))["data"]
+
+    assert [grade["cached"] for grade in grades] == [False, True, True, True, True]
+    assert judge.requests == 1
+
+
+def test_a_request_that_waited_for_a_failing_twin_asks_for_itself(api, judge):
+    judge.says(error(401), "[RESULT] 4")
+    grades = ok(api.post("/v1/grades/bulk", json={"items": [ITEM] * 2}))["data"]
+
+    assert [grade["score"] for grade in grades] == [None, 4]

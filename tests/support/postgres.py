@@ -43,7 +43,8 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        if Path(self._folder, "data/postmaster.pid").exists():
+            self.stop()
         shutil.rmtree(self._folder)
 
     def start(self):
@@ -59,6 +60,10 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    def dump(self, url):
+        command = [self._programs / "pg_dump", "--inserts", "--no-owner", url]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     def _run(self, program, *arguments):
         subprocess.run(

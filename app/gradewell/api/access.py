@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 
 from gradewell.core.access import Caller, Role, local_caller
 from gradewell.core.errors import Forbidden, Unauthorized
-from gradewell.services import keys
+from gradewell.services import key_limits, keys
 from gradewell.services.backend import Backend
 
 _HOW = (
@@ -37,6 +37,14 @@ def is_loopback(host: str) -> bool:
 
 
 async def authenticate(request: Request) -> Caller:
+    """Finds the caller, and counts the request against their key's limit."""
+    request.state.caller = caller = await identify(request)
+    if caller.key:
+        await key_limits.count_request(request.app.state.backend.database, caller.key)
+    return caller
+
+
+async def identify(request: Request) -> Caller:
     backend: Backend = request.app.state.backend
     door: Door = request.app.state.door
     if header := request.headers.get("authorization"):

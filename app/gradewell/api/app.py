@@ -10,6 +10,7 @@ from gradewell.api import (
     authoring,
     batches,
     grades,
+    health,
     keys,
     labels,
     library,
@@ -19,7 +20,10 @@ from gradewell.api import (
     trust,
 )
 from gradewell.api.access import Door
+from gradewell.api.observing import Observed
 from gradewell.services.backend import Backend
+
+_NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False}
 
 
 def create_app(backend: Backend, door: Door) -> FastAPI:
@@ -28,13 +32,12 @@ def create_app(backend: Backend, door: Door) -> FastAPI:
         version=__version__,
         summary="Grades responses with a judge model, and keeps every call.",
         redoc_url=None,
-        telemetry={"tracing": False, "metrics": False, "logs": False},
+        telemetry=_NO_TELEMETRY,
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         responses={"default": {"model": problems.Problem, "description": "A problem."}},
     )
-    app.state.backend, app.state.door = backend, door
-    problems.install(app)
+    _wire(app, backend, door)
     for routes in (
         grades.routes,
         batches.routes,
@@ -46,13 +49,27 @@ def create_app(backend: Backend, door: Door) -> FastAPI:
         status.routes,
         keys.routes,
         people.routes,
-        status.open_routes,
+        health.routes,
     ):
         app.include_router(routes)
 
     generate = app.openapi
     app.openapi = lambda: app.openapi_schema or _completed(generate())  # type: ignore[method-assign]
     return app
+
+
+def create_probes(backend: Backend, door: Door) -> FastAPI:
+    """All that a worker serves: its health and its metrics."""
+    app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)
+    _wire(app, backend, door)
+    app.include_router(health.routes)
+    return app
+
+
+def _wire(app: FastAPI, backend: Backend, door: Door) -> None:
+    app.state.backend, app.state.door, app.state.scrapers = backend, door, set()
+    app.add_middleware(Observed, meters=backend.meters)
+    problems.install(app)
 
 
 def _completed(document: dict[str, Any]) -> dict[str, Any]:
@@ -62,6 +79,6 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
         for operation in operations.values():
             content = operation["responses"]["default"]["content"]
             content[problems.MEDIA_TYPE] = content.pop("application/json")
-            if path.startswith("/v1/"):
+            if path.startswith("/v1/") or path == "/metrics":
                 operation["security"] = [{"key": []}]
     return document

@@ -7,7 +7,7 @@ from fastapi import Query
 from gradewell.api.access import Admin, Services
 from gradewell.api.routing import router
 from gradewell.schemas.base import Page, Paging
-from gradewell.schemas.keys import CreatedKey, Key, NewKey
+from gradewell.schemas.keys import CreatedKey, Key, KeyChange, NewKey
 from gradewell.services import keys
 
 routes = router("/keys", "keys")
@@ -24,6 +24,17 @@ async def list_keys(
     paging: Annotated[Paging, Query()], backend: Services, caller: Admin
 ) -> Page[Key]:
     return await keys.list_keys(backend.database, caller, paging)
+
+
+@routes.get("/{key_id}")
+async def get_key(key_id: str, backend: Services, caller: Admin) -> Key:
+    return await keys.get_key(backend.database, caller, key_id)
+
+
+@routes.patch("/{key_id}")
+async def change_key(key_id: str, change: KeyChange, backend: Services, caller: Admin) -> Key:
+    """Sets its limits, with effect at once. Batches that wait at the old ones try again."""
+    return await keys.set_limits(backend.database, caller, key_id, change.limits)
 
 
 @routes.delete("/{key_id}", status_code=204)

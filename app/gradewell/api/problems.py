@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from gradewell.core import errors
 from gradewell.core.errors import GradewellError
@@ -16,6 +17,8 @@ from gradewell.core.text import storable
 from gradewell.schemas.base import explain
 
 MEDIA_TYPE = "application/problem+json"
+
+FAULT = GradewellError("Gradewell has a fault. Its log has the details.", code="internal_error")
 
 _MOST_FAULTS = 20
 _STATUS_BY_CODE = {"invalid_json": 400, "body_too_large": 413, "unsupported_media_type": 415}
@@ -29,7 +32,7 @@ _STATUS_BY_TYPE = {
     errors.JudgeFailed: 502,
     errors.Unavailable: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
 
 
 class Fault(BaseModel):
@@ -50,11 +53,23 @@ class Problem(BaseModel):
     grade_id: str | None = Field(None, description="The failed grade, which is stored.")
 
 
+class _ProblemResponse(Response):
+    media_type = MEDIA_TYPE
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        body = problem.model_dump_json(exclude_none=True)
+        super().__init__(body, problem.status, _HEADERS.get(problem.status))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope.setdefault("state", {})["problem"] = self._problem  # For the request's log line.
+        await super().__call__(scope, receive, send)
+
+
 def problem(status: int, code: str, detail: str, **more: Any) -> Response:
     title = HTTPStatus(status).phrase
-    body = Problem(title=title, status=status, code=code, detail=storable(detail), **more)
-    return Response(
-        body.model_dump_json(exclude_none=True), status, _HEADERS.get(status), MEDIA_TYPE
+    return _ProblemResponse(
+        Problem(title=title, status=status, code=code, detail=storable(detail), **more)
     )
 
 
@@ -75,9 +90,14 @@ def from_error(error: GradewellError) -> Response:
     response = problem(
         status_of(error), error.code, error.message, field=error.field, errors=faults
     )
-    if isinstance(error, errors.Overloaded):
-        response.headers["Retry-After"] = str(math.ceil(error.retry_after))
+    response.headers.update(retry_headers(error))
     return response
+
+
+def retry_headers(error: GradewellError | None) -> dict[str, str]:
+    if isinstance(error, errors.Overloaded | errors.Unavailable):
+        return {"Retry-After": str(max(1, math.ceil(error.retry_after)))}
+    return {}
 
 
 def install(app: FastAPI) -> None:
@@ -104,7 +124,3 @@ def install(app: FastAPI) -> None:
         response = problem(error.status_code, code, detail)
         response.headers.update(error.headers or {})
         return response
-
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, __: Exception) -> Response:
-        return problem(500, "internal_error", "Gradewell has a fault. Its log has the details.")

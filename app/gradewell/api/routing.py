@@ -47,7 +47,7 @@ class _GuardedRoute(APIRoute):
 
         async def guarded(original: Request) -> Response:
             request = _CheckedRequest(original.scope, original.receive)
-            request.state.caller = caller = await authenticate(request)
+            caller = await authenticate(request)
             check_url(request)
             backend = request.app.state.backend
             await backend.files.stock(backend.database, caller.project)

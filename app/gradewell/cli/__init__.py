@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from gradewell import __version__
-from gradewell.cli import batch, doctor, grade, keys, people, rubrics, run, serve, trust
+from gradewell.cli import backup, batch, doctor, grade, keys, people, rubrics, run, serve, trust
 from gradewell.core.errors import GradewellError
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ app.command()(run.run)
 for command in (trust.report, trust.compare, trust.leaderboard, trust.audit):
     app.command()(command)
 app.command()(doctor.doctor)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.add_typer(rubrics.app, name="rubrics")
 app.add_typer(keys.app, name="keys")
 app.add_typer(people.app, name="people")

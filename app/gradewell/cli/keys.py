@@ -8,7 +8,12 @@ from gradewell.cli.local import Project, every, on_database
 from gradewell.cli.output import show, show_table
 from gradewell.core.access import DEFAULT_PROJECT, Role, local_caller
 
-app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+app = typer.Typer(help="Create, list, limit and revoke API keys.", no_args_is_help=True)
+
+KeyId = Annotated[str, typer.Argument(metavar="ID", help="From `keys list`.")]
+Requests = Annotated[int | None, typer.Option(help="Past this, a request gets a 429.")]
+Tokens = Annotated[int | None, typer.Option(help="Prompts and replies, from midnight UTC.")]
+Dollars = Annotated[float | None, typer.Option(help="By the calendar, in UTC.")]
 
 
 @app.command()
@@ -16,23 +21,28 @@ def create(
     name: Annotated[str, typer.Argument(help="Who or what will use it.")],
     role: Annotated[Role, typer.Option(help="What it may do.")],
     project: Project = DEFAULT_PROJECT,
+    requests_per_minute: Requests = None,
+    tokens_per_day: Tokens = None,
+    cost_usd_per_day: Dollars = None,
+    cost_usd_per_month: Dollars = None,
 ) -> None:
     """Print a new key. The first one closes the service to callers without a key."""
     from gradewell.schemas.base import validated
     from gradewell.schemas.keys import NewKey
     from gradewell.services import keys
 
-    wanted = validated(NewKey, {"name": name, "role": role, "project": project})
+    limits = _given(requests_per_minute, tokens_per_day, cost_usd_per_day, cost_usd_per_month)
+    wanted = validated(NewKey, {"name": name, "role": role, "project": project, "limits": limits})
     print(on_database(lambda db: keys.create_key(db, local_caller(project), wanted)).key)
 
 
 @app.command("list")
 def list_keys(project: Project = DEFAULT_PROJECT) -> None:
-    """List a project's keys."""
+    """List a project's keys, with their use and their limits."""
     from gradewell.services import keys
 
     show_table(
-        ("id", "name", "role", "starts", "created", "revoked"),
+        ("id", "name", "role", "starts", "created", "revoked", "today", "month", "limits"),
         (
             (
                 k.id,
@@ -41,6 +51,9 @@ def list_keys(project: Project = DEFAULT_PROJECT) -> None:
                 k.prefix,
                 k.created_at.date(),
                 k.revoked_at and k.revoked_at.date(),
+                f"{k.usage.tokens_today:,} tokens, ${k.usage.cost_usd_today:,.2f}",
+                f"${k.usage.cost_usd_this_month:,.2f}",
+                k.limits,
             )
             for k in every(keys.list_keys, project)
         ),
@@ -48,12 +61,40 @@ def list_keys(project: Project = DEFAULT_PROJECT) -> None:
 
 
 @app.command()
-def revoke(
-    key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`.")],
+def limit(
+    key_id: KeyId,
     project: Project = DEFAULT_PROJECT,
+    requests_per_minute: Requests = None,
+    tokens_per_day: Tokens = None,
+    cost_usd_per_day: Dollars = None,
+    cost_usd_per_month: Dollars = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Lift the limits not given.")] = False,
 ) -> None:
+    """Change a key's limits, with effect at once."""
+    from gradewell.schemas.base import validated
+    from gradewell.schemas.keys import KeyLimits
+    from gradewell.services import keys
+
+    caller = local_caller(project)
+    key = on_database(lambda database: keys.get_key(database, caller, key_id))
+    given = _given(requests_per_minute, tokens_per_day, cost_usd_per_day, cost_usd_per_month)
+    limits = validated(KeyLimits, given if clear else key.limits.model_dump() | given)
+    on_database(lambda database: keys.set_limits(database, caller, key_id, limits))
+    show(f"Its limits: {limits}.")
+
+
+@app.command()
+def revoke(key_id: KeyId, project: Project = DEFAULT_PROJECT) -> None:
     """Revoke a key, with effect at once."""
     from gradewell.services import keys
 
     on_database(lambda database: keys.revoke_key(database, local_caller(project), key_id))
     show("Revoked.")
+
+
+def _given(*values: float | None) -> dict[str, float]:
+    """The limits that were given, which come in the order of their fields."""
+    from gradewell.schemas.keys import KeyLimits
+
+    pairs = zip(KeyLimits.model_fields, values, strict=True)
+    return {name: value for name, value in pairs if value is not None}

@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from gradewell.cli.output import start_logging
-
 
 def serve(
     host: Annotated[str, typer.Option(help="Beyond loopback, callers need a key.")] = "127.0.0.1",
@@ -19,9 +17,10 @@ def serve(
     """Migrate the database, then serve the API and work on batches."""
     from gradewell import server
     from gradewell.cli.demo import introduce
-    from gradewell.settings import load_settings
+    from gradewell.monitoring import logs
+    from gradewell.settings import load_settings, log_settings
 
-    start_logging()
+    logs.start(*log_settings())
     server.serve(load_settings(), host, port, work=work, on_start=introduce if demo else None)
 
 
@@ -29,10 +28,15 @@ def worker(
     alive_file: Annotated[
         Path | None, typer.Option(help="Touched at each heartbeat, for a health check.")
     ] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve /metrics, /healthz and /readyz.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="For --metrics-port.")] = "127.0.0.1",
 ) -> None:
-    """Work on batches, and serve nothing."""
+    """Work on batches, and serve no API."""
     from gradewell import server
-    from gradewell.settings import load_settings
+    from gradewell.monitoring import logs
+    from gradewell.settings import load_settings, log_settings
 
-    start_logging()
-    server.work(load_settings(), alive_file)
+    logs.start(*log_settings())
+    server.work(load_settings(), alive_file, None if metrics_port is None else (host, metrics_port))

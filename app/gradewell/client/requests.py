@@ -30,6 +30,7 @@ class ApiError(GradewellError):
     def __init__(self, problem: Mapping[str, Any]) -> None:
         self.status: int | None = problem.get("status")
         self.grade_id: str | None = problem.get("grade_id")
+        self.request_id: str | None = problem.get("request_id")
         self.errors: list[dict[str, Any]] = problem.get("errors", [])
         self._problem = problem
         lines = [problem["detail"] + (f" (grade {self.grade_id})" if self.grade_id else "")]
@@ -126,7 +127,7 @@ class Requests:
             detail = f"{self._url} cannot be reached: {str(reply) or type(reply).__name__}"
             return ApiError({"code": "unreachable", "detail": detail})
         try:
-            return ApiError(self._json(reply))
+            return ApiError(self._json(reply) | {"request_id": reply.headers.get("x-request-id")})
         except ApiError as foreign:
             return foreign
 
@@ -178,7 +179,7 @@ def _delay(reply: httpx2.Response | Exception) -> float | None:
 
 
 def _may_pass(reply: object, error: ApiError, repeatable: bool) -> bool:
-    if error.code == "spending_limit":
+    if error.code in ("spending_limit", "token_limit"):  # They last until midnight or longer.
         return False
     if error.status == 429 or isinstance(reply, _NEVER_SENT):
         return True

@@ -1,5 +1,7 @@
 """The client's methods for the service itself: what it offers, its keys, people and its health."""
 
+from collections.abc import Mapping
+
 from gradewell.client.flows import Flow, Stream, listing, operation
 from gradewell.client.requests import Requests, segment
 from gradewell.core.access import Role
@@ -20,8 +22,20 @@ class Service(Requests):
         return self._every(MetricInfo, "/v1/metrics")
 
     @operation
-    def create_key(self, name: str, role: Role) -> Flow[CreatedKey]:
-        return self._call(CreatedKey, "POST", "/v1/keys", {"name": name, "role": role})
+    def create_key(
+        self, name: str, role: Role, *, limits: Mapping[str, float] | None = None
+    ) -> Flow[CreatedKey]:
+        body = {"name": name, "role": role, "limits": limits}
+        return self._call(CreatedKey, "POST", "/v1/keys", body)
+
+    @operation
+    def get_key(self, key: Key | str) -> Flow[Key]:
+        return self._call(Key, "GET", f"/v1/keys/{segment(key)}")
+
+    @operation
+    def set_key_limits(self, key: Key | str, limits: Mapping[str, float]) -> Flow[Key]:
+        """They replace all of the key's limits."""
+        return self._call(Key, "PATCH", f"/v1/keys/{segment(key)}", {"limits": limits})
 
     @listing
     def list_keys(self) -> Stream[Key]:

@@ -1,7 +1,8 @@
 """Who is calling, and what they may do."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from gradewell.core.errors import Forbidden
 
@@ -12,11 +13,17 @@ ROLES: tuple[Role, ...] = get_args(Role)
 DEFAULT_PROJECT = "default"
 
 
+class HeldKey(NamedTuple):
+    id: str
+    limits: Mapping[str, float]
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     name: str
     project: str
     role: Role
+    key: HeldKey | None = None
 
     def require(self, role: Role) -> None:
         if ROLES.index(self.role) < ROLES.index(role):

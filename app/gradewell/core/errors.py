@@ -1,5 +1,6 @@
 """Errors that a caller or an operator can act on."""
 
+import errno
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -92,6 +93,23 @@ class JudgeFailed(GradewellError):
 
 class Unavailable(GradewellError):
     code = "database_unavailable"
+    retry_after = 5.0
+
+
+class DiskFull(Unavailable):
+    code = "disk_full"
+
+    def __init__(self) -> None:
+        super().__init__("The service's disk is full. Try again when its operator has made room.")
+
+
+def disk_full(error: BaseException | None) -> DiskFull | None:
+    """The error to give, if this one or its cause is a write that found no room."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return DiskFull()
+        error = error.__cause__ or error.__context__
+    return None
 
 
 class ConfigError(GradewellError):

@@ -20,6 +20,11 @@ def new_id() -> str:
     return f"{stamp:014x}{_random.getrandbits(72):018x}"
 
 
+def first_id_at(moment: datetime) -> str:
+    """Every id that was made earlier is less than this."""
+    return f"{max(0, int(moment.timestamp() * 1e6)):014x}"
+
+
 def item_id(batch_id: str, position: int) -> str:
     """A batch's grades sort together and in input order, so that one index serves every read."""
     return f"{batch_id[:24]}{position:08x}"

@@ -21,6 +21,10 @@ class Slots:
     def wanted(self) -> bool:
         return bool(self._lanes)
 
+    @property
+    def waiting(self) -> int:
+        return sum(not turn.cancelled() for queue in self._lanes.values() for turn in queue)
+
     def try_acquire(self) -> bool:
         if self._lanes or self.taken >= int(self.limit):
             return False

@@ -11,7 +11,7 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
 from gradewell.core.errors import ConfigError, Unavailable
 from gradewell.jobs.presence import Presence
-from gradewell.services import webhooks
+from gradewell.services import housekeeping, webhooks
 from gradewell.services.backend import Backend
 from gradewell.services.batches import control, recording
 from gradewell.services.batches.feeding import Feeder
@@ -19,6 +19,9 @@ from gradewell.store import chunks
 from gradewell.store.database import Connection
 
 log = logging.getLogger("gradewell")
+# Without a handler of its own, DBOS would add one that writes past the service's log.
+logging.getLogger("dbos").handlers = [logging.NullHandler()]
+logging.getLogger("dbos").propagate = True
 
 # These names are stored with each job. DBOS's default version is a hash of the source, under
 # which an upgrade would strand every job that is under way.
@@ -29,8 +32,8 @@ _WORKFLOW = "grade_chunk"
 
 _UNFINISHED = ["PENDING", "ENQUEUED"]
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-_DRAIN_SECONDS = 60
 _CHORE_SECONDS = 1.0
+_TIDY_SECONDS = 60
 
 _feeder: Feeder | None = None
 
@@ -87,6 +90,8 @@ async def working(backend: Backend, alive_file: Path | None = None) -> AsyncIter
             _repeat(lambda: control.tend(backend), _CHORE_SECONDS),
             _repeat(feeder.feed, _CHORE_SECONDS),
         ]
+        if backend.own_batches is None:  # A command or a notebook deletes nothing.
+            loops.append(_repeat(lambda: housekeeping.tidy(backend), _TIDY_SECONDS))
         if backend.settings.webhooks:
             loops.append(_repeat(lambda: webhooks.deliver(backend), _CHORE_SECONDS))
         yield
@@ -94,12 +99,7 @@ async def working(backend: Backend, alive_file: Path | None = None) -> AsyncIter
         backend.stopping.set()
         if feeder.running:
             log.info("Waiting for the calls in flight, so that they are not paid for twice.")
-            drained = asyncio.create_task(asyncio.wait(feeder.running))
-            hurried = asyncio.create_task(backend.hurried.wait())
-            loops += [drained, hurried]
-            await asyncio.wait(
-                [drained, hurried], timeout=_DRAIN_SECONDS, return_when="FIRST_COMPLETED"
-            )
+        await backend.drain(feeder.running)
         _feeder = None
         for task in (*loops, *feeder.running):
             task.cancel()

@@ -104,6 +104,7 @@ class Exchange:
             "cost_usd": 0.0,
         }
         call = stored.model_copy(update=own)
+        self.judge.meters.reused()
         self._ledger.saved_usd += stored.cost_usd or 0
         self._ledger.add(call)
         return call

@@ -1,6 +1,7 @@
 """A named judge: gets one reply from it, through retries and refused parameters."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Set
 from contextlib import asynccontextmanager, contextmanager
@@ -18,6 +19,8 @@ from gradewell.judge.failures import CallFailed
 from gradewell.judge.pacing import Book, Pacer
 from gradewell.judge.patience import Attempt, JudgeDown, Patience, Retries, out_of_time
 from gradewell.judge.provider import Reply
+from gradewell.monitoring.logs import event
+from gradewell.monitoring.meters import JudgeMeters
 from gradewell.schemas.calls import Message
 from gradewell.schemas.judges import JudgeInfo
 from gradewell.settings import JudgeSettings
@@ -35,7 +38,9 @@ OnAttempt = Callable[[Attempt], None]
 
 
 class Judge:
-    def __init__(self, name: str, settings: JudgeSettings, models: Path, book: Book) -> None:
+    def __init__(
+        self, name: str, settings: JudgeSettings, models: Path, book: Book, meters: JudgeMeters
+    ) -> None:
         config = settings.config
         embedded = config.embedded
         self.name = name
@@ -58,6 +63,12 @@ class Judge:
         self.capacity = Capacity(most, slow_seconds=self._call_seconds / 8)
         self._turns = Slots(most)
         self._live = 0
+        self.meters, slots = meters, self.capacity.slots
+        meters.watch(
+            lambda: slots.taken,
+            lambda: slots.waiting + self._turns.waiting,
+            lambda: int(slots.limit),
+        )
         rates = (config.requests_per_minute, config.tokens_per_minute)
         self._pacer = Pacer(*rates, book) if any(rates) else None
         host = "" if embedded else urlsplit(settings.url).hostname or ""
@@ -271,3 +282,14 @@ class Judge:
         finally:
             timer.cancel()
         attempt.seconds = round(time.monotonic() - started, 4)
+        self._note(attempt)
+
+    def _note(self, attempt: Attempt) -> None:
+        if reply := attempt.reply:
+            used = (reply.prompt_tokens, reply.completion_tokens, attempt.cost_usd)
+            self.meters.replied(attempt.seconds, *used)
+        elif failed := attempt.failed:
+            self.meters.failed(failed.code)
+            # Not the provider's message, which may quote the prompt.
+            level = logging.DEBUG if failed.code == "judge_rate_limited" else logging.WARNING
+            event("call failed", level, judge=self.name, code=failed.code, status=failed.status)

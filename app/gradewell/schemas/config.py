@@ -110,6 +110,7 @@ class ConfigFile(Input):
     metric_modules: list[str] = Field(default_factory=list)
     webhooks: dict[Name, WebhookConfig] = Field(default_factory=dict)
     annotator_max_cost_usd: float = Field(5, ge=0)
+    retention_days: float | None = Field(None, gt=0, le=36_500)
     annotator_max_calls: int = Field(2000, ge=0)
     judges: dict[Name, JudgeConfig] = Field(default_factory=dict)
     rubric_folders: list[str] = Field(default_factory=list)

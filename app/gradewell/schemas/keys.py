@@ -8,10 +8,41 @@ from gradewell.core.access import Role
 from gradewell.schemas.base import Input, Name, ShortText
 
 
+class KeyLimits(Input):
+    """Periods are those of the calendar, in UTC. What is left out has no limit."""
+
+    requests_per_minute: int | None = Field(None, ge=1, le=10**9)
+    tokens_per_day: int | None = Field(None, ge=0, le=10**15)
+    cost_usd_per_day: float | None = Field(None, ge=0, le=10**9)
+    cost_usd_per_month: float | None = Field(None, ge=0, le=10**9)
+
+    def __str__(self) -> str:
+        forms = {
+            "{:,} requests a minute": self.requests_per_minute,
+            "{:,} tokens a day": self.tokens_per_day,
+            "${:,.10g} a day": self.cost_usd_per_day,
+            "${:,.10g} a month": self.cost_usd_per_month,
+        }
+        return ", ".join(f.format(most) for f, most in forms.items() if most is not None) or "none"
+
+
+class KeyUsage(BaseModel):
+    """With what is set aside for requests that are under way."""
+
+    tokens_today: int = 0
+    cost_usd_today: float = 0
+    cost_usd_this_month: float = 0
+
+
 class NewKey(Input):
     name: ShortText = Field(min_length=1)
     role: Role
     project: Name | None = Field(None, description="Over HTTP, only the caller's own.")
+    limits: KeyLimits = Field(default_factory=KeyLimits)
+
+
+class KeyChange(Input):
+    limits: KeyLimits = Field(description="They replace all of the key's limits.")
 
 
 class Key(BaseModel):
@@ -22,6 +53,8 @@ class Key(BaseModel):
     prefix: str = Field(description="The key's first characters, to tell keys apart.")
     created_at: datetime
     revoked_at: datetime | None
+    limits: KeyLimits
+    usage: KeyUsage
 
 
 class CreatedKey(Key):

@@ -1,21 +1,25 @@
 """The parts that every use case works with."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
 from gradewell.judge.judge import Judge
 from gradewell.judge.panel import Panel
+from gradewell.monitoring.meters import Meters
 from gradewell.services.library_files import LibraryFiles
 from gradewell.services.metrics.catalog import Catalog, open_catalog
 from gradewell.settings import Settings
 from gradewell.store import workers
-from gradewell.store.database import Database, ping
+from gradewell.store.database import Database
 from gradewell.store.migrate import open_database
+
+DRAIN_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Backend:
     """All that a request can name. A single judge is a panel of one."""
     files: LibraryFiles
     metrics: Catalog
+    meters: Meters
     own_batches: set[str] | None = None
     """A service inside a user's program spends only on the batches that the program asks for."""
     work_arrived: asyncio.Event = field(default_factory=asyncio.Event)
@@ -33,6 +38,28 @@ class Backend:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     hurried: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when a stop is not to wait for the calls in flight."""
+    being_asked: dict[tuple[str, ...], asyncio.Event] = field(default_factory=dict)
+    """The questions of each single grade under way, and what is set once it is stored."""
+    unsaved: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def keep_saving(self, saving: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Runs a write that may outlast its request, and that a stop waits for."""
+        task = asyncio.create_task(saving)
+        self.unsaved.add(task)
+        task.add_done_callback(self.unsaved.discard)
+        return task
+
+    async def drain(self, tasks: Collection[asyncio.Task[Any]]) -> None:
+        """Gives paid work its time to end at a stop, and cancels what has not."""
+        if not tasks:
+            return
+        ended, hurried = asyncio.wait(set(tasks)), self.hurried.wait()
+        waits = [asyncio.ensure_future(ended), asyncio.ensure_future(hurried)]
+        await asyncio.wait(waits, timeout=DRAIN_SECONDS, return_when="FIRST_COMPLETED")
+        left = [*waits, *tasks]
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
 
     def want(self, batch_id: str) -> None:
         if self.own_batches is not None:
@@ -68,14 +95,11 @@ class Backend:
                 field="webhook",
             )
 
-    async def check_database(self) -> None:
-        await self.database.read(ping)
-
 
 @asynccontextmanager
 async def open_backend(settings: Settings, *, private: bool = False) -> AsyncIterator[Backend]:
     """Migrates the database and reads the files, or raises a `ConfigError`."""
-    files = LibraryFiles(settings)
+    files, meters = LibraryFiles(settings), Meters()
     models = settings.home / "models"
     async with open_catalog(settings) as metrics, open_database(settings.database_url) as database:
         await files.stock_all(database)
@@ -84,12 +108,15 @@ async def open_backend(settings: Settings, *, private: bool = False) -> AsyncIte
             return await database.write(workers.book, judge, request_seconds, token_seconds)
 
         judges = {
-            name: Judge(name, judge, models, partial(book, name))
+            name: Judge(name, judge, models, partial(book, name), meters.of_judge(name))
             for name, judge in settings.judges.items()
         }
         members = {name: [name] for name in judges} | settings.panels
         panels = {name: Panel(name, [judges[one] for one in own]) for name, own in members.items()}
+        own_batches = set[str]() if private else None
+        backend = Backend(settings, database, panels, files, metrics, meters, own_batches)
         try:
-            yield Backend(settings, database, panels, files, metrics, set() if private else None)
+            yield backend
         finally:
+            await backend.drain(backend.unsaved)
             await asyncio.gather(*(judge.connector.close() for judge in judges.values()))

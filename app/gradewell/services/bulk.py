@@ -45,13 +45,15 @@ async def grade_bulk(
         calls = sum(plan.most_calls for plan in plans)
         size = sum(plan.prompt_tokens for plan in plans)
         async with within_allowance(backend, caller, planner.judge, calls, size) as used:
-            done = await grade_all(backend, planner, plans, ids, lane=ids[0], trial=trial)
+            done = await grade_all(
+                backend, caller.key, planner, plans, ids, lane=ids[0], trial=trial
+            )
             used += [grade.usage for grade in done]
         return Page(data=done)
 
     async def replay(ids: list[str]) -> Page[Grade] | None:
         records = await backend.database.read(grades.find_all, ids)
-        whole = ids and len(records) == len(ids)
+        whole = ids and sum(record.is_finished for record in records) == len(ids)
         return Page(data=[record.public() for record in records]) if whole else None
 
     body = ["trial" if trial else "bulk", dict(request) | request.options()] if key else None

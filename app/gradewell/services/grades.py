@@ -10,7 +10,7 @@ from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeSetup
 from gradewell.schemas.options import Options
 from gradewell.services.backend import Backend
 from gradewell.services.pinning import PinnedRubric, pin_rubric, pin_template
-from gradewell.store import batches, calls, deliveries, grades
+from gradewell.store import batches, calls, grades
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord, Order
 
@@ -86,10 +86,10 @@ async def delete_grade(backend: Backend, caller: Caller, grade_id: str) -> None:
             batch.graded -= record.status == "graded"
             batch.failed -= record.status == "failed"
             batches.save(connection, batch)
-        deliveries.delete_about(connection, grade_id)
-        grades.delete(connection, grade_id)
+        grades.delete(connection, [grade_id])
 
     await backend.database.write(delete)
+    await backend.database.scrub()
 
 
 def rubric_of(connection: Connection, record: GradeRecord) -> PinnedRubric | None:

@@ -1,30 +1,27 @@
-"""Grades planned items while their caller waits, and stores them."""
+"""Grades planned items while their caller waits."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from typing import TypeVar
 
-from gradewell.core.errors import Unavailable
+from gradewell.core.access import HeldKey
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Outcome
 from gradewell.judge.exchange import Ledger
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.patience import Patience
 from gradewell.schemas.grades import Grade, Result
-from gradewell.services import grading
+from gradewell.services import grading, key_limits
 from gradewell.services.backend import Backend
 from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
-from gradewell.services.webhooks import announce_grade
-from gradewell.store import calls, grades
-from gradewell.store.database import Connection
+from gradewell.services.saving import Saver
+from gradewell.store import calls
 from gradewell.store.grades import GradeRecord
 
 T = TypeVar("T")
-
-_SAVE_WAITS = (0.25, 0.5, 1, 2, 4, 4)
 
 # Large items and callers' own templates may take a second to plan. They queue apart, so that
 # they hold up nobody else.
@@ -37,6 +34,7 @@ async def slowly(work: Callable[[], T]) -> T:
 
 async def grade_all(
     backend: Backend,
+    key: HeldKey | None,
     planner: Planner,
     plans: Sequence[Plan],
     ids: Sequence[str],
@@ -46,18 +44,26 @@ async def grade_all(
 ) -> list[Grade]:
     patience = Patience(planner.options.timeout_seconds, lane)
     options = planner.pinned_options
+    await backend.database.check_writable()
+    most_calls = sum(plan.most_calls for plan in plans) if key else 0
+    size = sum(plan.prompt_tokens for plan in plans) if key else 0
+    expected = await key_limits.estimate(planner.judge, most_calls, size, key)
 
     async def grade_one(plan: Plan, grade_id: str) -> Grade:
         record = pending(grade_id, planner, plan, options)
         record.trial = trial
-        ledger = Ledger(grade_id)
-        record.settle(await _result(backend, plan, ledger, patience))
-        await _save(backend, record, plan, ledger)
+        saver = Saver(backend, record, plan, key.id if key else None, expected)
+        ledger = Ledger(grade_id, on_sent=saver.sent)
+        async with AsyncExitStack() as until_stored:
+            record.settle(await _result(plan, ledger, patience, until_stored))
+            backend.meters.grade(record.result.error)
+            await saver.finish(ledger.calls)
         return record.public()
 
     measured = planner.measuring.admit(len(plans)) if planner.measuring else nullcontext()
     with planner.judge.admit(sum(plan.questions for plan in plans)), measured:
-        return await grading.all_of([grade_one(*pair) for pair in zip(plans, ids, strict=True)])
+        async with key_limits.setting_aside(backend.database, key, expected):
+            return await grading.all_of([grade_one(*pair) for pair in zip(plans, ids, strict=True)])
 
 
 def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, object]) -> GradeRecord:
@@ -71,36 +77,35 @@ def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, obje
     )
 
 
-async def _result(backend: Backend, plan: Plan, ledger: Ledger, patience: Patience) -> Result:
+async def _result(
+    plan: Plan, ledger: Ledger, patience: Patience, until_stored: AsyncExitStack
+) -> Result:
     if not plan.prompts:
         return await grading.answer(plan, [], ledger, patience)
+    database = plan.backend.database
     try:
-        connections = await plan.judge.connect(patience)
+        questions = grading.questions_of(plan, await plan.judge.connect(patience))
+        if plan.options.cache:
+            keys = tuple(question.key for question in questions)
+            await until_stored.enter_async_context(_after_its_twin(plan.backend, keys, patience))
+            read = database.look_up if len(keys) <= 2 else database.read
+            ledger.stored = await read(calls.reusable, keys)
     except CallFailed as failed:
         return grading.result_of(plan, Outcome(error=failed.failure))
-    questions = grading.questions_of(plan, connections)
-    if plan.options.cache:
-        keys = [question.key for question in questions]
-        read = backend.database.look_up if len(keys) <= 2 else backend.database.read
-        ledger.stored = await read(calls.reusable, keys)
     return await grading.answer(plan, questions, ledger, patience)
 
 
-async def _save(backend: Backend, record: GradeRecord, plan: Plan, ledger: Ledger) -> None:
-    row = grades.prepare(record, plan.imported_labels())
-
-    def add(connection: Connection, again: bool) -> None:
-        if not (again and grades.statuses(connection, [record.id])):
-            grades.add(connection, [row])
-            calls.add(connection, ledger.calls)
-            announce_grade(connection, record)
-
-    # The replies are paid for, so they are worth waiting out a short outage.
-    for tries, wait in enumerate((*_SAVE_WAITS, None)):
-        try:
-            await backend.database.write(add, again=tries > 0)
-            return
-        except Unavailable:
-            if wait is None:
-                raise
-            await asyncio.sleep(wait)
+@asynccontextmanager
+async def _after_its_twin(
+    backend: Backend, keys: tuple[str, ...], patience: Patience
+) -> AsyncIterator[None]:
+    """Waits for a grade under way that asks the same, so as to find its replies in the cache."""
+    if twin := backend.being_asked.get(keys):
+        await patience.wait(twin.wait(), "while an identical request was being graded")
+        yield
+        return
+    backend.being_asked[keys] = asyncio.Event()
+    try:
+        yield
+    finally:
+        backend.being_asked.pop(keys).set()

@@ -8,9 +8,10 @@ from gradewell.core.errors import Forbidden, NotFound, Unauthorized
 from gradewell.core.ids import new_id, now
 from gradewell.core.text import excerpt
 from gradewell.schemas.base import Page, Paging
-from gradewell.schemas.keys import CreatedKey, Key, NewKey
-from gradewell.store import keys
-from gradewell.store.database import Database
+from gradewell.schemas.keys import CreatedKey, Key, KeyLimits, KeyUsage, NewKey
+from gradewell.services import key_limits
+from gradewell.store import batches, keys
+from gradewell.store.database import Connection, Database
 
 
 async def create_key(database: Database, caller: Caller, wanted: NewKey) -> CreatedKey:
@@ -29,18 +30,34 @@ async def create_key(database: Database, caller: Caller, wanted: NewKey) -> Crea
         prefix=secret[:9],
         created_at=now(),
         revoked_at=None,
+        limits=wanted.limits,
+        usage=KeyUsage(),
     )
     await database.write(keys.add, key, hashed(secret))
-    return CreatedKey(**key.model_dump(), key=secret)
+    return CreatedKey(**dict(key), key=secret)
 
 
 async def list_keys(database: Database, caller: Caller, paging: Paging) -> Page[Key]:
     return await database.read(keys.page, caller.project, paging)
 
 
+async def get_key(database: Database, caller: Caller, key_id: str) -> Key:
+    return await database.read(_existing, caller, key_id)
+
+
+async def set_limits(database: Database, caller: Caller, key_id: str, limits: KeyLimits) -> Key:
+    def change(connection: Connection) -> Key:
+        key = _existing(connection, caller, key_id)
+        batches.wake_for(connection, key_id, key_limits.CODES)
+        keys.set_limits(connection, key_id, limits)
+        return key.model_copy(update={"limits": limits})
+
+    return await database.write(change)
+
+
 async def revoke_key(database: Database, caller: Caller, key_id: str) -> None:
-    if not await database.write(keys.revoke, caller.project, key_id):
-        raise NotFound(f"The project {caller.project} has no key with the id {excerpt(key_id)}.")
+    await get_key(database, caller, key_id)
+    await database.write(keys.revoke, key_id)
 
 
 async def key_holder(database: Database, secret: str) -> Caller:
@@ -52,6 +69,12 @@ async def key_holder(database: Database, secret: str) -> Caller:
 
 async def any_key_made(database: Database) -> bool:
     return await database.look_up(keys.any_made)
+
+
+def _existing(connection: Connection, caller: Caller, key_id: str) -> Key:
+    if (key := keys.find(connection, caller.project, key_id)) is None:
+        raise NotFound(f"The project {caller.project} has no key with the id {excerpt(key_id)}.")
+    return key
 
 
 def hashed(secret: str) -> str:

@@ -15,6 +15,7 @@ from gradewell.schemas.grades import Grade, GradeRequest
 from gradewell.schemas.previews import Preview, Prompt
 from gradewell.services.backend import Backend
 from gradewell.services.batches import intake, states
+from gradewell.services.batches.allowance import check_key
 from gradewell.services.idempotency import once
 from gradewell.services.immediate import grade_all, pending, slowly
 from gradewell.services.plan import Plan
@@ -34,15 +35,17 @@ async def grade(
         planner, plan = await _plan(backend, caller, request)
         if request.background:
             return await _queue(backend, caller, planner, plan, ids[0])
-        return (await grade_all(backend, planner, [plan], ids, LIVE))[0]
+        return (await grade_all(backend, caller.key, planner, [plan], ids, LIVE))[0]
 
     async def replay(ids: list[str]) -> Grade | None:
         grade_id = item_id(ids[0], 0) if request.background else ids[0]
         record = await backend.database.read(grades.find, caller.project, grade_id)
-        error = record and not request.background and record.result.error
-        return (
-            None if not record or (error and error.code not in ITEM_FAILURES) else record.public()
-        )
+        if record and request.background:
+            return record.public()
+        if record is None or record.status == "pending":
+            return None
+        error = record.result.error
+        return None if error and error.code not in ITEM_FAILURES else record.public()
 
     body = request.model_dump(exclude_unset=True) if key else None
     return await once(backend.database, caller.project, key, body, run=run, replay=replay)
@@ -85,6 +88,7 @@ async def _queue(
     size = intake.Size()
     size.add(plan)
     size.describe(batch)
+    await check_key(backend, caller, planner.judge, batch)
     states.start(batch)
     record = pending(item_id(batch_id, 0), planner, plan, planner.pinned_options)
 

@@ -1,5 +1,6 @@
 """Batches."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,8 +8,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from gradewell.core.ids import ID_PATTERN, item_ids, now
+from gradewell.core.ids import ID_PATTERN, first_id_at, item_ids, now
 from gradewell.core.outcomes import Notice
+from gradewell.core.spending import NOTHING, REPLY_TOKENS, Spend
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Page
 from gradewell.schemas.batches import ACTIVE, Batch, BatchKind, BatchQuery, Counts
@@ -47,6 +49,8 @@ class BatchRecord:
     background: bool = False
     """It only carries one background grade, is shown to nobody, and goes when that is done."""
     by_annotator: bool = False
+    key_id: str | None = None
+    """The key that started it, whose limits it counts against."""
     webhook: str | None = None
     total: int = 0
     graded: int = 0
@@ -63,6 +67,8 @@ class BatchRecord:
     dearest_call: float = 0
     questions_each: float = 1
     tokens_each: float = 0
+    cost_each: float | None = None
+    """Expected at most. None where the judge has no price."""
     done_at_start: int = 0
     created_at: datetime = field(default_factory=now)
     touched_at: datetime = field(default_factory=now)
@@ -82,6 +88,11 @@ class BatchRecord:
     @property
     def pending(self) -> int:
         return self.total - self.graded - self.failed
+
+    @property
+    def each(self) -> Spend:
+        """What is set aside for one item."""
+        return _each(self)
 
     def public(self) -> Batch:
         rate = None
@@ -206,6 +217,55 @@ def abandoned(connection: Connection, since: datetime) -> Sequence[str]:
     """Batches that a process left half loaded or half deleted."""
     query = sa.select(_column.id).where(_column.status.in_(HIDDEN), _column.touched_at < since)
     return connection.scalars(query).all()
+
+
+def stopped_before(
+    connection: Connection, moment: datetime, batch_id: str | None = None
+) -> Sequence[str]:
+    """Batches that ended before `moment`, or have been paused since then until someone acts."""
+    waits_for_nobody = (_column.status == "paused") & _column.resumes_at.is_(None)
+    query = sa.select(_column.id).where(
+        _column.id < first_id_at(moment),
+        _column.status.not_in(HIDDEN),
+        (_column.finished_at < moment) | (waits_for_nobody & (_column.touched_at < moment)),
+    )
+    return connection.scalars(query.filter_by(id=batch_id) if batch_id else query).all()
+
+
+def unfinished(connection: Connection) -> tuple[dict[str, int], dict[str, int]]:
+    """Pending items and batches, by status. A background grade is an item, and no batch."""
+    states = (*ACTIVE, "paused", "failed")
+    query = sa.select(
+        _column.status,
+        sa.func.sum(_column.total - _column.graded - _column.failed),
+        sa.func.count().filter(~_column.background),
+    )
+    rows = connection.execute(query.where(_column.status.in_(states)).group_by(_column.status))
+    found = dict.fromkeys(states, (0, 0)) | {row[0]: (int(row[1]), row[2]) for row in rows}
+    return {k: v[0] for k, v in found.items()}, {k: v[1] for k, v in found.items()}
+
+
+def claimed_by(connection: Connection, key_id: str) -> Spend:
+    """What is set aside for the items of a key's batches that workers hold."""
+    query = sa.select(
+        chunks.c.positions, _column.questions_each, _column.tokens_each, _column.cost_each
+    ).join_from(chunks, batches)
+    total = NOTHING
+    for row in connection.execute(query.where(_column.key_id == key_id, _column.judge != NO_JUDGE)):
+        total = total.plus(_each(row).times(len(row.positions)))
+    return total
+
+
+def wake_for(connection: Connection, key_id: str, codes: Collection[str]) -> None:
+    """Ends the wait of a key's batches that paused themselves with one of these codes."""
+    waiting = batches.update().filter_by(key_id=key_id, status="paused")
+    waiting = waiting.where(_column.status_code.in_(codes), _column.resumes_at.is_not(None))
+    connection.execute(waiting.values(resumes_at=now()))
+
+
+def _each(batch: Any) -> Spend:
+    tokens = batch.tokens_each + batch.questions_each * REPLY_TOKENS
+    return Spend(math.ceil(batch.questions_each), math.ceil(tokens), batch.cost_each or 0)
 
 
 def is_draining(connection: Connection, batch_id: str) -> bool:

@@ -26,16 +26,20 @@ def add(connection: Connection, webhook: str, event: str, subject_id: str, body:
     connection.execute(deliveries.insert(), delivery._asdict())
 
 
+def count(connection: Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(deliveries)).scalar_one()
+
+
 def any_due(connection: Connection) -> bool:
     due = sa.select(deliveries.c.id).where(deliveries.c.due_at <= now()).limit(1)
     return connection.execute(due).first() is not None
 
 
-def take_due(connection: Connection, count: int, hold: timedelta) -> list[Delivery]:
+def take_due(connection: Connection, most: int, hold: timedelta) -> list[Delivery]:
     """They come due again after `hold`, in case this process dies while sending them."""
     lock(connection, "deliveries")
     due = deliveries.select().where(deliveries.c.due_at <= now()).order_by(deliveries.c.due_at)
-    taken = list(map(Delivery._make, connection.execute(due.limit(count))))
+    taken = list(map(Delivery._make, connection.execute(due.limit(most))))
     mine = deliveries.update().where(deliveries.c.id.in_([one.id for one in taken]))
     connection.execute(mine.values(due_at=now() + hold, attempts=deliveries.c.attempts + 1))
     return taken

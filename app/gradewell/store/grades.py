@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
-from gradewell.core.ids import ID_PATTERN, item_ids, new_id, position_of
+from gradewell.core.ids import ID_PATTERN, first_id_at, item_ids, new_id, position_of
 from gradewell.core.labels import Judgement
 from gradewell.core.outcomes import doubt_of
 from gradewell.core.text import as_text
@@ -18,7 +18,15 @@ from gradewell.schemas.base import Page
 from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeStatus, Result
 from gradewell.store.database import Connection
 from gradewell.store.filters import SHOWN, conditions, tag_of, with_status
-from gradewell.store.tables import grade_tags, grades, label_holds, labels
+from gradewell.store.tables import (
+    SINGLE,
+    batches,
+    deliveries,
+    grade_tags,
+    grades,
+    label_holds,
+    labels,
+)
 
 Order = Literal["natural", "lowest", "highest", "doubtful"]
 
@@ -49,6 +57,11 @@ class GradeRecord:
     subject: str | None = None
     trial: bool = False
     pass_score: float | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        error = self.result.error
+        return self.status != "pending" and not (error and error.code == "interrupted")
 
     def settle(self, result: Result) -> None:
         self.result = result
@@ -170,9 +183,28 @@ def sorted_slice(
     return sorted(find_all(connection, ids), key=lambda record: ids.index(record.id))
 
 
-def delete(connection: Connection, grade_id: str) -> None:
-    """Its calls go with it, and so out of the cache."""
-    _delete(connection, grades.c.id == grade_id)
+def singles_before(connection: Connection, moment: datetime, count: int) -> Sequence[str]:
+    """The ids of settled grades that are in no batch."""
+    query = sa.select(grades.c.id).where(*_singles(moment, "graded", "failed"))
+    return connection.scalars(query.limit(count)).all()
+
+
+def left_pending(connection: Connection, moment: datetime, count: int) -> list[GradeRecord]:
+    """Older pending grades that are in no batch, and that none carries in the background."""
+    stem = sa.func.substr(grades.c.id, 1, 24, type_=sa.Text)
+    carried = sa.exists().where(batches.c.id.between(stem + "0" * 8, stem + "f" * 8))
+    query = grades.select().where(*_singles(moment, "pending"), ~carried)
+    return _records(connection, query.limit(count))
+
+
+def _singles(before: datetime, *statuses: GradeStatus) -> list[Any]:
+    return [sa.text(SINGLE), grades.c.status.in_(statuses), grades.c.id < first_id_at(before)]
+
+
+def delete(connection: Connection, ids: Sequence[str]) -> None:
+    """Their calls go with them, and so out of the cache, as do messages not yet delivered."""
+    connection.execute(deliveries.delete().where(deliveries.c.subject_id.in_(ids)))
+    _delete(connection, grades.c.id.in_(ids))
 
 
 def delete_some(connection: Connection, batch_id: str, count: int) -> int:

@@ -1,27 +1,53 @@
 """API keys."""
 
+from datetime import datetime
+from typing import Any
+
 import sqlalchemy as sa
 
-from gradewell.core.access import Caller
+from gradewell.core.access import Caller, HeldKey
 from gradewell.core.ids import ID_PATTERN, now
+from gradewell.core.spending import span
 from gradewell.schemas.base import Page, Paging
-from gradewell.schemas.keys import Key
+from gradewell.schemas.keys import Key, KeyLimits, KeyUsage
+from gradewell.store import spending
 from gradewell.store.database import Connection
 from gradewell.store.tables import api_keys, people
 
-_ANY = sa.select(api_keys.c.id).limit(1)
-_HOLDER = sa.select(api_keys.c.name, api_keys.c.project, api_keys.c.role).where(
-    api_keys.c.hash == sa.bindparam("hash"), api_keys.c.revoked_at.is_(None)
+_column = api_keys.c
+_ANY = sa.select(_column.id).limit(1)
+_HOLDER = sa.select(_column.name, _column.project, _column.role, _column.id, _column.limits).where(
+    _column.hash == sa.bindparam("hash"), _column.revoked_at.is_(None)
+)
+_ITS = _column.id == sa.bindparam("key_id")
+_LIMITS = sa.select(_column.limits).where(_ITS)
+_MINUTE = sa.bindparam("this_minute", type_=_column.minute.type)
+_REQUESTS = sa.select(_column.requests).where(_ITS, _column.minute >= _MINUTE)
+# A process whose clock is behind counts into the later minute, and does not start it again.
+_IS_COUNTED = _column.minute >= _MINUTE
+_COUNT = (
+    api_keys.update()
+    .where(_ITS)
+    .values(
+        requests=sa.case((_IS_COUNTED, _column.requests + 1), else_=1),
+        minute=sa.case((_IS_COUNTED, _column.minute), else_=_MINUTE),
+    )
+    .returning(_column.requests)
 )
 
 
 def add(connection: Connection, key: Key, hashed: str) -> None:
-    connection.execute(api_keys.insert(), key.model_dump() | {"hash": hashed})
+    row = key.model_dump(exclude={"usage"}, exclude_none=True)
+    connection.execute(api_keys.insert(), row | {"hash": hashed, "requests": 0})
 
 
 def holder(connection: Connection, hashed: str) -> Caller | None:
     row = connection.execute(_HOLDER, {"hash": hashed}).first()
-    return Caller(*row) if row else None
+    return Caller(row.name, row.project, row.role, HeldKey(row.id, row.limits)) if row else None
+
+
+def held(connection: Connection, key_id: str) -> HeldKey:
+    return HeldKey(key_id, connection.scalar(_LIMITS, {"key_id": key_id}) or {})
 
 
 def any_made(connection: Connection) -> bool:
@@ -31,21 +57,47 @@ def any_made(connection: Connection) -> bool:
 
 def projects(connection: Connection) -> list[str]:
     return list(
-        connection.scalars(sa.union(sa.select(api_keys.c.project), sa.select(people.c.project)))
+        connection.scalars(sa.union(sa.select(_column.project), sa.select(people.c.project)))
     )
+
+
+def find(connection: Connection, project: str, key_id: str) -> Key | None:
+    query = api_keys.select().filter_by(project=project, id=key_id)
+    row = connection.execute(query).mappings().first()
+    return _key(connection, row) if row else None
 
 
 def page(connection: Connection, project: str, paging: Paging) -> Page[Key]:
-    query = api_keys.select().where(api_keys.c.project == project)
+    query = api_keys.select().where(_column.project == project)
     if cursor := paging.after(ID_PATTERN):
-        query = query.where(api_keys.c.id > cursor)
-    rows = connection.execute(query.order_by(api_keys.c.id).limit(paging.limit + 1)).mappings()
-    return paging.page([Key.model_validate(row) for row in rows], lambda key: key.id)
+        query = query.where(_column.id > cursor)
+    rows = connection.execute(query.order_by(_column.id).limit(paging.limit + 1)).mappings().all()
+    return paging.page([_key(connection, row) for row in rows], lambda key: key.id)
 
 
-def revoke(connection: Connection, project: str, key_id: str) -> bool:
-    change = api_keys.update().where(api_keys.c.project == project, api_keys.c.id == key_id)
-    first_time = sa.func.coalesce(
-        api_keys.c.revoked_at, sa.literal(now(), api_keys.c.revoked_at.type)
+def set_limits(connection: Connection, key_id: str, limits: KeyLimits) -> None:
+    change = api_keys.update().filter_by(id=key_id)
+    connection.execute(change.values(limits=limits.model_dump(exclude_none=True)))
+
+
+def revoke(connection: Connection, key_id: str) -> None:
+    change = api_keys.update().filter_by(id=key_id, revoked_at=None)
+    connection.execute(change.values(revoked_at=now()))
+
+
+def requests_in(connection: Connection, key_id: str, minute: datetime) -> int:
+    return connection.scalar(_REQUESTS, {"key_id": key_id, "this_minute": minute}) or 0
+
+
+def count_request(connection: Connection, key_id: str, minute: datetime) -> int:
+    """The minute's count, with this one."""
+    return int(connection.execute(_COUNT, {"key_id": key_id, "this_minute": minute}).scalar_one())
+
+
+def _key(connection: Connection, row: Any) -> Key:
+    today = spending.since(connection, row["id"], now().date())
+    month = spending.since(connection, row["id"], span("month", now())[0].date())
+    usage = KeyUsage(
+        tokens_today=today.tokens, cost_usd_today=today.cost_usd, cost_usd_this_month=month.cost_usd
     )
-    return connection.execute(change.values(revoked_at=first_time)).rowcount == 1
+    return Key.model_validate({**row, "usage": usage})

@@ -1,8 +1,8 @@
 """Brings a database up to this release."""
 
-import asyncio
+import sqlite3
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,9 @@ from sqlalchemy import exc
 
 from gradewell.core.errors import ConfigError, Unavailable
 from gradewell.settings import SHIPPED
+from gradewell.store import engines
 from gradewell.store.database import Connection, Database, lock
+from gradewell.store.outages import reason_of
 from gradewell.store.tables import metadata
 
 COMPARISON: dict[str, Any] = {
@@ -32,38 +34,57 @@ async def open_database(url: str) -> AsyncIterator[Database]:
         await _migrate(database)
         yield database
     finally:
-        await asyncio.to_thread(database.close)
+        await database.close()
 
 
 async def _migrate(database: Database) -> None:
     try:
-        if database.is_sqlite:
-            Path(str(database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if file := database.file:
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            check_known(revision_of(file), str(database))
         await database.write(_upgrade, str(database))
-    except (Unavailable, exc.DBAPIError, OSError) as error:
-        cause = error.__cause__ if isinstance(error, Unavailable) else error
-        reason = str(getattr(cause, "orig", cause)).splitlines()[0]
+    except (Unavailable, exc.DBAPIError, sqlite3.Error, OSError) as error:
+        cause = error.__cause__ if isinstance(error, Unavailable) else None
         raise ConfigError(
-            f"The database {database} cannot be opened: {reason}. "
+            f"The database {database} cannot be opened: {reason_of(cause or error)}. "
             "Check GRADEWELL_DATABASE_URL, or GRADEWELL_HOME for the built-in database."
         ) from None
 
 
-def alembic_config(connection: Connection) -> Config:
+def revision_of(file: Path) -> str | None:
+    """Reads it from a SQLite file without changing a byte of that."""
+    if not file.exists():
+        return None
+    with closing(engines.read_only(file)) as connection:
+        if not connection.execute("PRAGMA table_info(alembic_version)").fetchall():
+            return None
+        found = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0]
+        return None if found is None else str(found)
+
+
+def check_known(revision: str | None, name: str) -> None:
+    if revision is not None and revision not in _revisions():
+        raise ConfigError(
+            f"The database {name} is at revision {revision}, which this release does not know. "
+            "It was left untouched. Upgrade Gradewell, or name another database."
+        )
+
+
+def alembic_config(connection: Connection | None) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(SHIPPED / "migrations").replace("%", "%%"))
     return config
 
 
+def _revisions() -> list[str]:
+    """The newest first."""
+    scripts = ScriptDirectory.from_config(alembic_config(None))
+    return [script.revision for script in scripts.walk_revisions()]
+
+
 def _upgrade(connection: Connection, name: str) -> None:
     lock(connection, "migrations")
-    config = alembic_config(connection)
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
     current = MigrationContext.configure(connection).get_current_revision()
-    if current is not None and current not in known:
-        raise ConfigError(
-            f"The database {name} is at revision {current}, which this release does not know. "
-            "It was left untouched. Upgrade Gradewell, or name another database."
-        )
-    if current != known[0]:
-        command.upgrade(config, "head")
+    check_known(current, name)
+    if current != _revisions()[0]:
+        command.upgrade(alembic_config(connection), "head")

@@ -15,6 +15,7 @@ from sqlalchemy import (
     ForeignKeyConstraint,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -38,7 +39,8 @@ def _where(condition: str) -> dict[str, Any]:
 
 
 UNSETTLED = "status <> 'graded'"
-"""A query must repeat this to the letter, or SQLite will not use the partial index."""
+SINGLE = "batch_id IS NULL"
+"""A query must repeat these to the letter, or SQLite will not use their partial indexes."""
 
 metadata = MetaData(
     naming_convention={
@@ -49,6 +51,7 @@ metadata = MetaData(
     }
 )
 
+# `requests` counts those of one `minute`, for a key that has a limit on them.
 api_keys = Table(
     "api_keys",
     metadata,
@@ -60,6 +63,9 @@ api_keys = Table(
     Column("hash", Text, nullable=False, unique=True),
     Column("created_at", Moment, nullable=False),
     Column("revoked_at", Moment),
+    Column("limits", JSON, nullable=False),
+    Column("minute", Moment),
+    Column("requests", Integer, nullable=False),
 )
 
 # Stored rubrics and templates. `key` is the name in lower case.
@@ -134,6 +140,7 @@ grades = Table(
     Column("result", Text),
     Index(None, "project", "id"),
     Index("ix_grades_unsettled", "status", "id", **_where(UNSETTLED)),
+    Index("ix_grades_single", "status", "id", **_where(SINGLE)),
 )
 
 # One row for each key of a grade's metadata. `tag` is a hash of the key and its value.
@@ -184,6 +191,7 @@ batches = Table(
     Column("status_reason", Text),
     Column("background", Boolean, nullable=False),
     Column("by_annotator", Boolean, nullable=False),
+    Column("key_id", Text),
     Column("webhook", Text),
     Column("total", Integer, nullable=False),
     Column("graded", Integer, nullable=False),
@@ -199,6 +207,7 @@ batches = Table(
     Column("dearest_call", Double, nullable=False),
     Column("questions_each", Double, nullable=False),
     Column("tokens_each", Double, nullable=False),
+    Column("cost_each", Double),
     Column("done_at_start", Integer, nullable=False),
     Column("created_at", Moment, nullable=False),
     Column("touched_at", Moment, nullable=False),
@@ -309,11 +318,21 @@ sign_ins = Table(
     Column("expires_at", Moment, nullable=False),
 )
 
+# A `holder` is a key's id, or `project/name` for an annotator's trials.
 spending = Table(
     "spending",
     metadata,
     Column("holder", Text, primary_key=True),
     Column("day", Text, primary_key=True),
     Column("cost_usd", Double, nullable=False),
-    Column("calls", Integer, nullable=False),
+    Column("calls", BigInteger, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+)
+
+# Written and emptied again, to see whether a database whose writes failed has room.
+probes = Table(
+    "probes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("ballast", LargeBinary, nullable=False),
 )

@@ -2,18 +2,17 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import timedelta
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import Overloaded
 from gradewell.core.ids import now
+from gradewell.core.spending import Spend, span
 from gradewell.judge.panel import Panel
 from gradewell.schemas.grades import Usage
+from gradewell.services import key_limits
 from gradewell.services.backend import Backend
 from gradewell.store import spending
 from gradewell.store.database import Connection
-
-_REPLY_TOKENS = 500
 
 
 @asynccontextmanager
@@ -25,24 +24,24 @@ async def within_allowance(
     if caller.role != "annotator" or not calls:
         yield used
         return
-    pricing = await judge.pricing()
-    each = pricing(prompt_tokens // calls, _REPLY_TOKENS, 0, 0) if pricing else 0
-    cost, counted = calls * each, 0 if pricing else calls
+    priced = await judge.pricing() is not None
+    cost = (await key_limits.estimate(judge, calls, prompt_tokens, None)).cost_usd
+    wanted = Spend(calls=0 if priced else calls, cost_usd=cost)
     holder, started, settings = f"{caller.project}/{caller.name}", now(), backend.settings
 
     def set_aside(connection: Connection) -> None:
-        spent, made = spending.add(connection, holder, started.date(), cost, counted)
-        if cost and spent > settings.annotator_max_cost_usd:
+        spending.add(connection, holder, started.date(), wanted)
+        total = spending.since(connection, holder, started.date())
+        if wanted.cost_usd and total.cost_usd > settings.annotator_max_cost_usd:
             limit = f"${settings.annotator_max_cost_usd:g}"
-        elif counted and made > settings.annotator_max_calls:
+        elif wanted.calls and total.calls > settings.annotator_max_calls:
             limit = f"{settings.annotator_max_calls:,} calls"
         else:
             return
-        midnight = (started + timedelta(days=1)).replace(hour=0, minute=0, second=0)
         raise Overloaded(
             f"This would pass your limit of {limit} a day for trials. It starts again at midnight "
             "UTC, and the operator can raise it.",
-            retry_after=(midnight - started).total_seconds(),
+            retry_after=(span("day", started)[1] - started).total_seconds(),
             code="spending_limit",
         )
 
@@ -50,8 +49,9 @@ async def within_allowance(
     try:
         yield used
     finally:
+        each = cost / calls
         paid = sum(one.calls * each if one.cost_usd is None else one.cost_usd for one in used)
-        made = 0 if pricing else sum(one.calls for one in used)
+        made = Spend(calls=0 if priced else sum(one.calls for one in used), cost_usd=paid)
         await backend.database.write(
-            spending.add, holder, started.date(), paid - cost, made - counted
+            spending.add, holder, started.date(), made.plus(wanted.times(-1))
         )

@@ -4,6 +4,7 @@ import re
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid, JudgeFailed
+from gradewell.core.spending import Spend
 from gradewell.core.text import storable
 from gradewell.judge import tokens
 from gradewell.judge.dialect import Request
@@ -13,6 +14,7 @@ from gradewell.judge.templating.fence import fence
 from gradewell.schemas.authoring import Draft, DraftRequest
 from gradewell.schemas.calls import Message
 from gradewell.schemas.grades import Usage
+from gradewell.services import key_limits
 from gradewell.services.authoring.allowance import within_allowance
 from gradewell.services.backend import Backend
 
@@ -33,7 +35,12 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
     [judge] = panel.members
     messages = [Message(role="user", content=_prompt(wanted.criteria, levels))]
     cap = {"max_tokens": _EMBEDDED_TOKENS} if judge.settings.config.embedded else {}
-    async with within_allowance(backend, caller, panel, 1, tokens.about(messages)) as used:
+    size, database = tokens.about(messages), backend.database
+    expected = await key_limits.estimate(panel, 1, size, caller.key)
+    async with (
+        within_allowance(backend, caller, panel, 1, size) as used,
+        key_limits.setting_aside(database, caller.key, expected),
+    ):
         try:
             with judge.admit(1):
                 request = Request(messages, cap | judge.params)
@@ -44,6 +51,10 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
             name: getattr(reply, name) or 0 for name in ("prompt_tokens", "completion_tokens")
         }
         used.append(Usage(calls=1, cost_usd=attempt.cost_usd, **counts))
+        if caller.key:
+            cost = expected.cost_usd if attempt.cost_usd is None else attempt.cost_usd
+            spend = Spend(1, sum(counts.values()) or expected.tokens, cost)
+            await database.write(key_limits.charge, caller.key.id, spend)
     found = read_levels(reply.text or "", levels)
     if not any(found.values()):
         message = "The judge's reply held no levels. Try again, or choose a stronger judge."

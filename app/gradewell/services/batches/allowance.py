@@ -1,10 +1,14 @@
 """What a caller may spend on a batch."""
 
+import math
+
 from gradewell.core.access import Caller
 from gradewell.core.errors import Forbidden, Invalid
 from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import Estimate
+from gradewell.services import key_limits
 from gradewell.services.backend import Backend
+from gradewell.store.batches import BatchRecord
 
 
 async def allowed_cap(
@@ -24,6 +28,26 @@ async def allowed_cap(
     if wanted is not None and wanted > most:
         raise Forbidden(f"An annotator's batch may cost up to ${most:g}.", field="max_cost_usd")
     return most if wanted is None else wanted
+
+
+async def check_key(backend: Backend, caller: Caller, judge: Panel, batch: BatchRecord) -> None:
+    """Notes what an item may cost. It refuses a batch whose key cannot afford even one."""
+    if not batch.judge:
+        return
+    calls, tokens = math.ceil(batch.questions_each), math.ceil(batch.tokens_each)
+    each = await key_limits.estimate(judge, calls, tokens, caller.key)
+    batch.cost_each = each.cost_usd if await judge.pricing() else None
+    if caller.key is None or not key_limits.limits_spending(caller.key):
+        return
+    for room in await backend.database.read(key_limits.rooms, caller.key):
+        if not (fits := room.fits(batch.each)):
+            raise room.refusal(batch.each)
+        if fits < batch.total:
+            message = (
+                f"It may reach its key's limit of {room.written}, and wait for the next "
+                f"{room.limit.period}."
+            )
+            batch.warnings.append({"code": "key_limit_below_estimate", "message": message})
 
 
 def check_calls(backend: Backend, caller: Caller, estimate: Estimate) -> None:

@@ -176,6 +176,7 @@ async def purge(database: Database, batch_id: str) -> None:
 
     while await database.write(remove_some):
         pass
+    await database.scrub()
 
 
 async def tend(backend: Backend) -> None:

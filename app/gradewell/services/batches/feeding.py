@@ -19,7 +19,7 @@ from gradewell.core.outcomes import Failure
 from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import ACTIVE
 from gradewell.services.backend import Backend
-from gradewell.services.batches import recording
+from gradewell.services.batches import rationing, recording
 from gradewell.services.batches.shift import lane_of
 from gradewell.services.batches.working import work_on
 from gradewell.store import batches, chunks
@@ -151,7 +151,8 @@ class Feeder:
         batch = batches.find(connection, batch_id, lock=True)
         if batch is None or batch.status not in ACTIVE:
             return None
-        chunk = chunks.cut(connection, batch, size)
+        size = rationing.affordable(connection, batch, size)
+        chunk = chunks.cut(connection, batch, size) if size else None
         batches.save(connection, batch)
         if chunk:
             self._enqueue(connection, chunk.id)

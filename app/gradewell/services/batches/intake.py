@@ -21,7 +21,7 @@ from gradewell.schemas.batches import Batch, BatchOptions, Estimate
 from gradewell.services import grading
 from gradewell.services.backend import Backend
 from gradewell.services.batches import states
-from gradewell.services.batches.allowance import allowed_cap, check_calls
+from gradewell.services.batches.allowance import allowed_cap, check_calls, check_key
 from gradewell.services.batches.checking import Checked, Findings, Source, check
 from gradewell.services.batches.control import purge
 from gradewell.services.batches.deriving import Derivation
@@ -90,6 +90,7 @@ def new_batch(batch_id: str, caller: Caller, planner: Planner, **more: Any) -> B
         judge.model,
         setup,
         webhook=webhook,
+        key_id=caller.key and caller.key.id,
         **more,
     )
 
@@ -137,6 +138,7 @@ async def take_in(
             return estimate
         check_calls(backend, caller, estimate)
         size.describe(batch)
+        await check_key(backend, caller, judge, batch)
         batch.by_annotator = caller.role == "annotator"
         if earlier:
             batch.setup |= {

@@ -6,7 +6,8 @@ from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.schemas.calls import CallRecord
-from gradewell.services.batches import states
+from gradewell.services import key_limits
+from gradewell.services.batches import rationing, states
 from gradewell.services.grading import usage_of
 from gradewell.services.webhooks import announce_grade
 from gradewell.store import batches, calls, chunks, grades
@@ -16,6 +17,10 @@ from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord
 
 _MOST_METRIC_KEYS = 500
+# A grade's own message quotes the judge, and would outlive that grade's deletion.
+_UNQUOTED = {
+    f"{what}_failed": f"Some {what} failed and were left out." for what in ("samples", "votes")
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +68,13 @@ def look(connection: Connection, mine: Chunk) -> BatchRecord | None:
 
 
 def record(
-    connection: Connection, mine: Chunk, progress: Progress, *, last: bool, again: bool
+    connection: Connection,
+    started: BatchRecord,
+    mine: Chunk,
+    progress: Progress,
+    *,
+    last: bool,
+    again: bool,
 ) -> BatchRecord | None:
     """Returns as `look` does. Replies are paid for, so they are kept whoever owns the chunk now.
 
@@ -71,17 +82,19 @@ def record(
     """
     batch = batches.find(connection, mine.batch_id, lock=True)
     if batch is None:
+        _charge(connection, started, progress.calls)
         return None
     ids = {call.grade_id for call in progress.calls} | {one.id for one, _ in progress.grades}
     found = grades.statuses(connection, list(ids)) if ids else {}
-    sent = [call for call in progress.calls if call.grade_id in found]
-    released = progress.released
+    paid, released = progress.calls, progress.released
     if again:
         kept = {
             call.id for some in calls.of_grades(connection, list(ids)).values() for call in some
         }
-        released *= not any(call.id in kept for call in sent)
-        sent = [call for call in sent if call.id not in kept]
+        released *= not any(call.id in kept for call in paid)
+        paid = [call for call in paid if call.id not in kept]
+    _charge(connection, batch, paid)
+    sent = [call for call in paid if call.grade_id in found]
     # Where two workers finished one item, the first grade stands.
     done = [(one, reused) for one, reused in progress.grades if found.get(one.id) == "pending"]
     calls.add(connection, [*sent, *(call for _, reused in done for call in reused)])
@@ -96,6 +109,8 @@ def record(
         chunks.update(connection, chunk.id, reserved=max(0, round(chunk.reserved - released, 12)))
     if progress.trouble and owned:
         interrupt(connection, batch, progress.trouble)
+    if paid:
+        rationing.stop_if_over(connection, batch)
     states.complete_if_done(connection, batch)
     if batch.background and batch.status == "completed":
         for one, _ in done:
@@ -124,6 +139,11 @@ def abandon(connection: Connection, chunk_id: str) -> None:
         batches.save(connection, batch)
 
 
+def _charge(connection: Connection, batch: BatchRecord, paid: list[CallRecord]) -> None:
+    if batch.key_id:
+        key_limits.charge(connection, batch.key_id, key_limits.spent_on(paid, batch.each))
+
+
 def _count(batch: BatchRecord, sent: list[CallRecord], done: list[GradeRecord]) -> None:
     usage = usage_of(sent)
     batch.calls += usage.calls
@@ -147,5 +167,5 @@ def _count(batch: BatchRecord, sent: list[CallRecord], done: list[GradeRecord]) 
         for warning in one.result.warnings:
             if warning.code not in known:
                 known.add(warning.code)
-                message = f"One or more items: {warning.message}"
+                message = f"One or more items: {_UNQUOTED.get(warning.code, warning.message)}"
                 batch.warnings.append({"code": warning.code, "message": message})

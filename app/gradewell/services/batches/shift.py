@@ -38,7 +38,7 @@ class Shift(Patience):
         super().__init__(seconds, lane_of(batch.id, batch.background))
         self.progress = Progress()
         self._backend = backend
-        self._chunk = chunk
+        self._batch, self._chunk = batch, chunk
         self._stopped = asyncio.Event()
         self._affording = asyncio.Lock()
         # Past this long without word from the database, another worker may have the chunk.
@@ -106,12 +106,14 @@ class Shift(Patience):
 
     async def _store(self, *, last: bool) -> None:
         progress, self.progress = self.progress, Progress()
+        for record, _ in progress.grades:
+            self._backend.meters.grade(record.result.error)
         again = False
         while True:
             asked = time.monotonic()
             try:
                 batch = await self._backend.database.write(
-                    recording.record, self._chunk, progress, last=last, again=again
+                    recording.record, self._batch, self._chunk, progress, last=last, again=again
                 )
             except Unavailable:
                 again = True

@@ -1,5 +1,6 @@
 """A batch's changes of state. The caller holds the batch's lock, and saves it."""
 
+import logging
 from datetime import timedelta
 
 from gradewell.core.access import Caller
@@ -8,6 +9,7 @@ from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
 from gradewell.judge.panel import Panel
+from gradewell.monitoring.logs import event
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.store import batches, deliveries
 from gradewell.store.batches import BatchRecord
@@ -61,6 +63,12 @@ def rest(connection: Connection, batch: BatchRecord, why: Failure, delay: float 
         _announce(connection, batch)
 
 
+def rest_for(connection: Connection, batch: BatchRecord, why: Failure, seconds: float) -> None:
+    _set(batch, "paused", why)
+    batch.resumes_at = now() + timedelta(seconds=seconds)
+    _announce(connection, batch)
+
+
 def complete_if_done(connection: Connection, batch: BatchRecord) -> None:
     if batch.pending == 0 and batch.status in (*ACTIVE, "paused"):
         batch.next_position = None
@@ -72,6 +80,9 @@ def _set(batch: BatchRecord, status: BatchStatus, why: Failure | None) -> None:
     batch.status_code, batch.status_reason = (why.code, why.message) if why else (None, None)
     batch.resumes_at = None
     batch.finished_at = None if status == "paused" else now()
+    if why or not batch.background:
+        level = logging.WARNING if why and why.code != "requested" else logging.INFO
+        event(f"batch {status}", level, id=batch.id, code=batch.status_code, project=batch.project)
 
 
 def _announce(connection: Connection, batch: BatchRecord) -> None:

@@ -1,0 +1,48 @@
+"""Routes for the operator's probes and for Prometheus."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from gradewell.api.access import Services, identify
+from gradewell.core.errors import Unavailable
+from gradewell.monitoring.meters import MEDIA_TYPE
+from gradewell.schemas.health import Health
+from gradewell.services import health
+from gradewell.services.keys import hashed
+
+routes = APIRouter(tags=["health"])
+
+
+@routes.get("/healthz")
+async def liveness() -> Health:
+    return Health()
+
+
+@routes.get("/readyz")
+async def readiness(backend: Services) -> Health:
+    """A 503 while the database is away or takes no writes, and while the process stops."""
+    await health.check_ready(backend)
+    return Health()
+
+
+@routes.get("/metrics", response_class=PlainTextResponse)
+async def prometheus_metrics(request: Request, backend: Services) -> Response:
+    """This process's metrics in Prometheus's text format. It needs the role `app`."""
+    await _let_in(request)
+    return Response(await health.exposition(backend), media_type=MEDIA_TYPE)
+
+
+async def _let_in(request: Request) -> None:
+    """Keys cannot be looked up in an outage, so one that was good at its last scrape still is."""
+    scrapers: set[str] = request.app.state.scrapers
+    key = hashed(request.headers.get("authorization", ""))
+    try:
+        (await identify(request)).require("app")
+    except Unavailable:
+        if key not in scrapers:
+            raise
+    except Exception:
+        scrapers.discard(key)
+        raise
+    if "authorization" in request.headers:
+        scrapers.add(key)

@@ -1,0 +1,38 @@
+"""What judges are paid, and the limits that a key may have on it."""
+
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+Period = Literal["minute", "day", "month"]
+
+REPLY_TOKENS = 500
+"""What is set aside for a reply before its length is known."""
+
+
+class Spend(NamedTuple):
+    calls: int = 0
+    tokens: int = 0
+    cost_usd: float = 0
+
+    def times(self, factor: float) -> "Spend":
+        calls, tokens = round(self.calls * factor), round(self.tokens * factor)
+        return Spend(calls, tokens, self.cost_usd * factor)
+
+    def plus(self, other: "Spend") -> "Spend":
+        calls, tokens = self.calls + other.calls, self.tokens + other.tokens
+        return Spend(calls, tokens, self.cost_usd + other.cost_usd)
+
+
+NOTHING = Spend()
+
+
+def span(period: Period, moment: datetime) -> tuple[datetime, datetime]:
+    """The start and the end of the calendar minute, day or month that holds `moment`."""
+    start = moment.replace(second=0, microsecond=0)
+    if period == "minute":
+        return start, start + timedelta(minutes=1)
+    start = start.replace(hour=0, minute=0)
+    if period == "day":
+        return start, start + timedelta(days=1)
+    start = start.replace(day=1)
+    return start, (start + timedelta(days=32)).replace(day=1)

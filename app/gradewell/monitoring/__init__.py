@@ -1,0 +1,1 @@
+"""What the service tells its operator: the log, and Prometheus metrics."""

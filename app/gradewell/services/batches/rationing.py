@@ -1,0 +1,44 @@
+"""Keeps a batch within the limits of the key that started it."""
+
+from gradewell.core.errors import Overloaded
+from gradewell.core.outcomes import Failure
+from gradewell.schemas.batches import ACTIVE
+from gradewell.services import key_limits
+from gradewell.services.batches import states
+from gradewell.store import batches, keys, spending
+from gradewell.store.batches import BatchRecord
+from gradewell.store.database import Connection
+
+
+def affordable(connection: Connection, batch: BatchRecord, size: int) -> int:
+    """How many of `size` items may be claimed. If none, and none is out, the batch pauses."""
+    key = keys.held(connection, batch.key_id) if batch.key_id and batch.judge else None
+    if key is None or not key_limits.limits_spending(key):
+        return size
+    if batch.cost_each is None and key_limits.limits_cost(key):
+        why = Failure(code="cost_unknown", message=key_limits.no_price(batch.judge).message)
+        states.rest(connection, batch, why, None)
+        return 0
+    spending.hold(connection, key.id)
+    held = batches.claimed_by(connection, key.id)
+    for room in key_limits.rooms(connection, key):
+        size = int(min(size, room.fits(batch.each, held)))
+        # What is held will most likely cost less, and leave room for more.
+        if not size and not held.calls:
+            _rest(connection, batch, room.refusal(batch.each))
+            break
+    return size
+
+
+def stop_if_over(connection: Connection, batch: BatchRecord) -> None:
+    """For when replies cost more than was set aside, or a limit was lowered."""
+    if batch.key_id and batch.status in ACTIVE and batch.pending:
+        for room in key_limits.rooms(connection, keys.held(connection, batch.key_id)):
+            if room.used > room.most:
+                _rest(connection, batch, room.refusal(batch.each))
+                return
+
+
+def _rest(connection: Connection, batch: BatchRecord, refusal: Overloaded) -> None:
+    why = Failure(code=refusal.code, message=refusal.message)
+    states.rest_for(connection, batch, why, refusal.retry_after)

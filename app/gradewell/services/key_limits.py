@@ -1,0 +1,169 @@
+"""Holds a key to its limits. The counts are in the database, so that all processes share them."""
+
+import math
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+from gradewell.core.access import HeldKey
+from gradewell.core.errors import Invalid, Overloaded, Unavailable
+from gradewell.core.ids import now
+from gradewell.core.spending import NOTHING, REPLY_TOKENS, Period, Spend, span
+from gradewell.judge import tokens
+from gradewell.judge.panel import Panel
+from gradewell.schemas.calls import CallRecord
+from gradewell.store import batches, keys, spending
+from gradewell.store.database import Connection, Database
+
+
+class Limit(NamedTuple):
+    measure: str
+    """A field of `Spend`."""
+    period: Period
+    code: str
+
+    def written(self, amount: float) -> str:
+        return f"{amount:,.0f} tokens" if self.measure == "tokens" else f"${amount:,.6g}"
+
+
+_LIMITS = {
+    "cost_usd_per_month": Limit("cost_usd", "month", "spending_limit"),
+    "cost_usd_per_day": Limit("cost_usd", "day", "spending_limit"),
+    "tokens_per_day": Limit("tokens", "day", "token_limit"),
+}
+CODES = frozenset(limit.code for limit in _LIMITS.values())
+
+
+class Room(NamedTuple):
+    """What is left under one limit."""
+
+    limit: Limit
+    most: float
+    used: float
+
+    @property
+    def written(self) -> str:
+        return f"{self.limit.written(self.most)} a {self.limit.period}"
+
+    def fits(self, each: Spend, held: Spend = NOTHING) -> float:
+        """How many times `each` fits, beside what is `held` for work under way."""
+        wanted = getattr(each, self.limit.measure)
+        left = self.most - self.used - getattr(held, self.limit.measure)
+        return max(0, math.floor(left / wanted + 1e-9)) if wanted else math.inf
+
+    def refusal(self, wanted: Spend) -> Overloaded:
+        limit, moment = self.limit, now()
+        end, needed = span(limit.period, moment)[1], getattr(wanted, limit.measure)
+        what_next = (
+            "Ask for less at once, or have an admin raise the limit."
+            if needed > self.most
+            else f"The count starts again on {end:%Y-%m-%d} at 00:00 UTC."
+        )
+        return Overloaded(
+            f"The key has used {limit.written(self.used)} of its {self.written}, "
+            f"and this needs about {limit.written(needed)}. {what_next}",
+            retry_after=(end - moment).total_seconds(),
+            code=limit.code,
+        )
+
+
+async def count_request(database: Database, key: HeldKey) -> None:
+    if (most := key.limits.get("requests_per_minute")) is None:
+        return
+    moment = now()
+    minute, end = span("minute", moment)
+    # The read spares the database a write for each request of a flood.
+    if (
+        await database.look_up(keys.requests_in, key.id, minute) >= most
+        or await database.write(keys.count_request, key.id, minute) > most
+    ):
+        raise Overloaded(
+            f"The key has made its {most:,} requests for this minute.",
+            retry_after=(end - moment).total_seconds(),
+            code="request_limit",
+        )
+
+
+def limits_spending(key: HeldKey | None) -> bool:
+    return key is not None and not _LIMITS.keys().isdisjoint(key.limits)
+
+
+def limits_cost(key: HeldKey | None) -> bool:
+    names = _LIMITS.keys() & key.limits.keys() if key else ()
+    return any(_LIMITS[name].measure == "cost_usd" for name in names)
+
+
+async def estimate(judge: Panel, calls: int, prompt_tokens: int, key: HeldKey | None) -> Spend:
+    """What that many calls are likely to take at most."""
+    if not calls:
+        return NOTHING
+    pricing = await judge.pricing()
+    if pricing is None and limits_cost(key):
+        raise no_price(judge.name)
+    cost = calls * pricing(prompt_tokens // calls, REPLY_TOKENS, 0, 0) if pricing else 0
+    return Spend(calls, prompt_tokens + calls * REPLY_TOKENS, cost)
+
+
+def no_price(judge: str) -> Invalid:
+    return Invalid(
+        f"The judge {judge} has no price, so the key's spending limit cannot be kept. "
+        "The operator can set its price in the configuration.",
+        code="judge_has_no_price",
+        field="judge",
+    )
+
+
+def rooms(connection: Connection, key: HeldKey) -> list[Room]:
+    """The longest period comes first, as its end is when a refused request can pass."""
+    found = []
+    for name, limit in _LIMITS.items():
+        if name in key.limits:
+            used = spending.since(connection, key.id, span(limit.period, now())[0].date())
+            found.append(Room(limit, key.limits[name], getattr(used, limit.measure)))
+    return found
+
+
+def check(connection: Connection, key: HeldKey, wanted: Spend, held: Spend = NOTHING) -> None:
+    for room in rooms(connection, key):
+        if not room.fits(wanted, held):
+            raise room._replace(used=room.used + getattr(held, room.limit.measure)).refusal(wanted)
+
+
+@asynccontextmanager
+async def setting_aside(
+    database: Database, key: HeldKey | None, wanted: Spend
+) -> AsyncIterator[None]:
+    """Counts `wanted` against the key meanwhile, so that requests at once cannot pass a limit."""
+    if key is None or not limits_spending(key) or not wanted.calls:
+        yield
+        return
+    day = now().date()
+
+    def set_aside(connection: Connection) -> None:
+        spending.hold(connection, key.id)
+        check(connection, key, wanted, batches.claimed_by(connection, key.id))
+        spending.add(connection, key.id, day, wanted)
+
+    await database.write(set_aside)
+    try:
+        yield
+    finally:
+        with suppress(Unavailable):  # It then stays counted, which errs on the side of the limit.
+            await database.write(spending.add, key.id, day, wanted.times(-1))
+
+
+def spent_on(calls: Iterable[CallRecord], expected: Spend) -> Spend:
+    """Where the judge gave no counts, a call is taken to have cost its share of `expected`."""
+    total, guess = NOTHING, expected.cost_usd / max(expected.calls, 1)
+    for call in calls:
+        if not call.cached and call.reply is not None:
+            prompt = call.prompt_tokens or tokens.about(call.messages)
+            written = call.completion_tokens or len(call.reply) // 4
+            cost = guess if call.cost_usd is None else call.cost_usd
+            total = total.plus(Spend(1, prompt + written, cost))
+    return total
+
+
+def charge(connection: Connection, key_id: str | None, spend: Spend) -> None:
+    if key_id and spend.calls:
+        spending.add(connection, key_id, now().date(), spend)

@@ -1,0 +1,101 @@
+"""Stores a grade whose caller is waiting, so that no reply which was paid for is dropped."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, repeat
+
+from gradewell.core.errors import Unavailable
+from gradewell.core.spending import Spend
+from gradewell.schemas.calls import CallRecord
+from gradewell.services import key_limits
+from gradewell.services.backend import Backend
+from gradewell.services.grading import usage_of
+from gradewell.services.plan import Plan
+from gradewell.services.webhooks import announce_grade
+from gradewell.store import calls, grades
+from gradewell.store.database import Connection
+from gradewell.store.grades import GradeRecord
+
+# A grade that ends this soon after a reply is stored in one write.
+_GROUP_SECONDS = 0.25
+_FIRST_WAITS, _LATER_WAIT = (0.25, 0.5, 1, 1), 2
+_CALLER_WAITS_SECONDS = 5
+
+
+class Saver:
+    """While other calls are out, it stores the grade as pending with the replies so far."""
+
+    def __init__(
+        self, backend: Backend, record: GradeRecord, plan: Plan, key_id: str | None, expected: Spend
+    ) -> None:
+        self._backend, self._record, self._plan = backend, record, plan
+        self._key_id, self._expected = key_id, expected
+        self._sent: list[CallRecord] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._early: asyncio.Task[None] | None = None
+        self._tried = self._stored = False
+
+    def sent(self, call: CallRecord) -> None:
+        self._sent.append(call)
+        if self._timer is None and call.reply is not None:
+            self._timer = asyncio.get_running_loop().call_later(_GROUP_SECONDS, self._save_early)
+
+    async def finish(self, made: list[CallRecord]) -> None:
+        """In an outage the caller is told so, and the grade is still stored when that is over."""
+        if self._timer:
+            self._timer.cancel()
+        if self._early:
+            await self._early
+        try:
+            await self._save(self._record, made)
+        except Unavailable:
+            trying = self._backend.keep_saving(self._until_saved(made))
+            await asyncio.wait([trying], timeout=_CALLER_WAITS_SECONDS)
+            if not trying.done():
+                raise
+            trying.result()
+
+    def _save_early(self) -> None:
+        async def save(before: "asyncio.Task[None] | None") -> None:
+            if before:
+                await before
+            with suppress(Unavailable):
+                await self._save(so_far, made)
+
+        made, self._timer = list(self._sent), None
+        result = self._record.result.model_copy(update={"usage": usage_of(made)})
+        so_far = replace(self._record, result=result)
+        self._early = self._backend.keep_saving(save(self._early))
+
+    async def _until_saved(self, made: list[CallRecord]) -> None:
+        for seconds in chain(_FIRST_WAITS, repeat(_LATER_WAIT)):
+            await asyncio.sleep(seconds)
+            with suppress(Unavailable):
+                await self._backend.database.check_writable()
+                return await self._save(self._record, made)
+
+    async def _save(self, record: GradeRecord, made: list[CallRecord]) -> None:
+        row = grades.prepare(record, self._plan.imported_labels())
+        # A write that an outage broke off may have been committed.
+        tried, stored, self._tried = self._tried, self._stored, True
+
+        def save(connection: Connection) -> None:
+            found = grades.statuses(connection, [record.id]).get(record.id) if tried else None
+            new = made
+            if found:
+                kept = {
+                    call.id for call in calls.of_grades(connection, [record.id]).get(record.id, ())
+                }
+                new = [call for call in made if call.id not in kept]
+                grades.save_results(connection, [record])
+            elif not stored:
+                grades.add(connection, [row])
+            key_limits.charge(connection, self._key_id, key_limits.spent_on(new, self._expected))
+            if found or not stored:  # Or else it was deleted meanwhile, and stays so.
+                calls.add(connection, new)
+                if record.status != "pending" and found in (None, "pending"):
+                    announce_grade(connection, record)
+
+        await self._backend.database.write(save)
+        self._stored = True

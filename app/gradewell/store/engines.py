@@ -1,0 +1,98 @@
+"""From a database's URL to SQLAlchemy's engines."""
+
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+
+from gradewell.core.errors import ConfigError
+
+BUSY_SECONDS = 30
+# A frozen process must not keep its row locks for ever.
+_IDLE_TRANSACTION_SECONDS = 15
+_URL_FORMS = "Write sqlite:///path/to/file.db or postgresql://user:password@host/database."
+# Left to itself, a connection to a machine that has vanished waits a quarter of an hour.
+_POSTGRESQL_LINK = {
+    "connect_timeout": 5,
+    "client_encoding": "utf8",
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+
+
+def parse_url(url: str) -> sa.URL:
+    try:
+        parsed = sa.make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise ConfigError(f"GRADEWELL_DATABASE_URL is not a URL. {_URL_FORMS}") from None
+    backend = parsed.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if backend != "sqlite" or parsed.database in (None, "", ":memory:"):
+        raise ConfigError(f"GRADEWELL_DATABASE_URL names no database to keep. {_URL_FORMS}")
+    path = Path(parsed.database or "").expanduser().absolute()
+    return parsed.set(drivername="sqlite", database=str(path))
+
+
+def sqlite_file(url: sa.URL) -> Path | None:
+    return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+
+
+def read_only(file: Path) -> sqlite3.Connection:
+    """For a file that must stay as it is, which an engine's first connection would set to WAL."""
+    return sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", BUSY_SECONDS, uri=True)
+
+
+def engine(url: sa.URL, size: int, *, writes: bool) -> sa.Engine:
+    # Hidden parameters keep graded text out of error messages, and so out of the log.
+    shared: dict[str, Any] = {"pool_size": size, "hide_parameters": True}
+    if sqlite_file(url) is None:
+        made = sa.create_engine(
+            url,
+            max_overflow=0,
+            pool_pre_ping=True,
+            isolation_level="READ COMMITTED" if writes else "AUTOCOMMIT",
+            connect_args={k: v for k, v in _POSTGRESQL_LINK.items() if k not in url.query},
+            **shared,
+        )
+        if writes:
+            sa.event.listen(made, "connect", _set_up_postgresql)
+        return made
+    made = sa.create_engine(
+        url,
+        max_overflow=-1,
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None, "check_same_thread": False},
+        **shared,
+    )
+    sa.event.listen(made, "connect", _set_up_sqlite)
+    if writes:
+        # A transaction that reads first and only then asks to write fails without waiting.
+        sa.event.listen(made, "begin", lambda link: link.exec_driver_sql("BEGIN IMMEDIATE"))
+    return made
+
+
+def _set_up_postgresql(connection: Any, _record: object) -> None:
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_TRANSACTION_SECONDS}s'")
+    connection.commit()
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # Switching a new file to WAL does not wait for another process that does the same.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")
+    # After a long read has let the write-ahead log grow, it shrinks to this again.
+    connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")

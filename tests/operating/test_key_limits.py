@@ -1,0 +1,176 @@
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from gradewell import Client
+from gradewell.client import ApiError
+from gradewell.core.spending import span
+from gradewell.services import key_limits
+from gradewell.store import keys
+from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused, warnings
+from tests.support.operating import close, holder
+from tests.support.processes import gradewell
+from tests.support.scripted_judge import Gate, reply
+
+# At the scripted judge's price, a call is 600 tokens and $0.002.
+REPLY = reply("[RESULT] 4", usage={"prompt_tokens": 500, "completion_tokens": 100})
+
+
+class Clock:
+    now = datetime(2030, 1, 10, 23, 0, 15, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch, judge):
+    judge.says(REPLY)
+    clock = Clock()
+    for module in (key_limits, keys):
+        monkeypatch.setattr(module, "now", clock)
+    return clock
+
+
+def until_refused(api, code):
+    for n in range(50):
+        if (response := api.absolute(cache=False)).status_code != 201:
+            refused(response, 429, code)
+            return n, int(response.headers["retry-after"])
+    pytest.fail("It was never refused.")
+
+
+def test_requests_are_counted_across_processes_and_for_each_key(each_api, start, clock):
+    close(each_api)
+    with holder(each_api, requests_per_minute=7) as one, ThreadPoolExecutor(8) as pool:
+        urls = [f"{api.base_url}/v1/judges" for api in (each_api, start())] * 10
+        replies = list(pool.map(one.get, urls))
+        assert Counter(r.status_code for r in replies) == {200: 7, 429: 13}
+        assert until_refused(one, "request_limit") == (0, 45)
+        page = one.get("/rubrics")
+        assert (page.status_code, page.headers["retry-after"]) == (429, "45")
+        each_api.fetch("/v1/judges")
+
+        clock.now += timedelta(seconds=45)
+        assert until_refused(one, "request_limit") == (7, 60)
+
+
+@pytest.mark.parametrize(
+    ("limit", "most", "code", "used", "seconds"),
+    [
+        ("tokens_per_day", 4000, "token_limit", "tokens_today", 3585),
+        ("cost_usd_per_day", 0.015, "spending_limit", "cost_usd_today", 3585),
+        ("cost_usd_per_month", 0.015, "spending_limit", "cost_usd_this_month", 3585 + 21 * 86400),
+    ],
+)
+def test_a_limit_holds_until_its_period_ends(
+    each_api, judge, clock, limit, most, code, used, seconds
+):
+    close(each_api)
+    with holder(each_api, **{limit: most}) as api:
+        granted, wait = until_refused(api, code)
+        each = 600 if limit == "tokens_per_day" else 0.002
+        assert (judge.requests, wait) == (granted, seconds)
+        assert each_api.fetch(api.key_path)["usage"][used] == pytest.approx(granted * each)
+        assert most / 2 < granted * each <= most
+        for path, body in {
+            "/v1/grades/absolute": ITEM | {"background": True},
+            "/v1/grades/bulk": batch_body(1),
+            "/v1/batches": batch_body(1),
+            "/v1/rubrics/try": batch_body(1),
+            "/v1/rubrics/draft": {"criteria": "Is it kind? " * 300},
+        }.items():
+            refused(api.post(path, json=body), 429, code)
+        api.fetch("/v1/grades")
+
+        clock.now += timedelta(seconds=wait - 1)
+        assert until_refused(api, code) == (0, 1)
+        clock.now += timedelta(seconds=1)
+        assert until_refused(api, code)[0] == granted
+
+
+def test_requests_at_once_cannot_pass_a_limit(each_api, judge):
+    close(each_api)
+    judge.says(gate := Gate(REPLY))
+    with holder(each_api, cost_usd_per_day=0.02) as api, ThreadPoolExecutor(20) as pool:
+        asked = [pool.submit(api.absolute, cache=False) for _ in range(20)]
+        eventually(lambda: judge.in_flight + sum(one.done() for one in asked) == 20)
+        gate.open = True
+        statuses = Counter(one.result().status_code for one in asked)
+
+        assert statuses == {201: 3, 429: 17}
+        assert each_api.fetch(api.key_path)["usage"]["cost_usd_today"] == pytest.approx(0.006)
+
+
+def test_a_batch_waits_at_its_keys_limit_and_goes_on_when_that_is_raised(working, judge):
+    close(working)
+    with holder(working, cost_usd_per_day=0.05) as api:
+        batch = api.submit(60)
+        assert warnings(batch) == ["key_limit_below_estimate"]
+        paused = api.stopped(batch)
+        assert (paused["status"], paused["status_code"]) == ("paused", "spending_limit")
+        assert paused["resumes_at"]
+        assert 0.04 < paused["usage"]["cost_usd"] <= 0.05
+        assert api.stopped(batch, "resume")["counts"] == paused["counts"]
+
+        ok(working.patch(api.key_path, json={"limits": {"cost_usd_per_day": 1}}))
+        eventually(lambda: api.stopped(batch)["status"] == "completed")
+        assert judge.requests == 60
+        assert working.fetch(api.key_path)["usage"]["cost_usd_today"] == pytest.approx(0.12)
+
+
+def test_a_limit_set_later_stops_a_running_batch(start, judge):
+    judge.says(gate := Gate(REPLY))
+    admin = start(work=True, max_concurrency=2)
+    close(admin)
+    with holder(admin) as api:
+        batch = api.submit(300)
+        eventually(lambda: judge.in_flight)
+        ok(admin.patch(api.key_path, json={"limits": {"tokens_per_day": 0}}))
+        gate.open = True
+
+        assert api.stopped(batch)["status_code"] == "token_limit"
+        assert admin.fetch(api.key_path)["usage"]["tokens_today"] == 600 * judge.requests < 60_000
+
+
+def test_a_judge_that_hides_its_price_or_its_counts_is_no_way_round(start, judge):
+    admin = start({"judges": {"unpriced": {"url": judge.url, "model": "scripted"}}})
+    close(admin)
+    with holder(admin, cost_usd_per_day=0.02) as api:
+        refused(api.absolute(judge="unpriced"), 422, "judge_has_no_price")
+        body = batch_body(1, judge="unpriced")
+        refused(api.post("/v1/batches", json=body), 422, "judge_has_no_price")
+        judge.says(reply("[RESULT] 4", usage={}))
+        assert until_refused(api, "spending_limit")[0] == 3
+
+
+def test_a_reused_reply_is_not_charged(api):
+    close(api)
+    with holder(api) as app:
+        assert [app.grade()["cached"] for _ in range(2)] == [False, True]
+        assert api.fetch(app.key_path)["usage"]["tokens_today"] == 600
+
+
+def test_the_command_and_the_client_set_limits(api):
+    options = ["--role", "admin", "--requests-per-minute", "500", "--tokens-per-day", "9"]
+    secret = gradewell("keys", "create", "shop", *options).stdout.strip()
+    with Client(str(api.base_url), secret) as client, Api(api.base_url, secret) as raw:
+        [key] = client.list_keys()
+        with pytest.raises(ApiError, match="Ask for less at once") as caught:
+            client.grade_absolute("Q", "A", rubric="helpfulness")
+        assert (caught.value.code, len(caught.value.request_id)) == ("token_limit", 32)
+        assert "$2.5 a day" in gradewell("keys", "limit", key.id, "--cost-usd-per-day=2.5").stdout
+        assert "500 requests a minute, 9 tokens a day, $2.5" in gradewell("keys", "list").stdout
+
+        client.set_key_limits(key, {"cost_usd_per_month": 3})
+        assert client.get_key(key).limits.model_dump(exclude_none=True) == {"cost_usd_per_month": 3}
+        for bad in ({"requests_per_minute": 0}, {"cost_usd_per_day": -1}, {"tokens": 1}):
+            refused(raw.patch(f"/v1/keys/{key.id}", json={"limits": bad}), 422, "invalid_request")
+
+
+def test_a_month_ends_where_the_calendar_says():
+    for year, month, days in [(2028, 2, 29), (2030, 2, 28), (2030, 12, 31), (2030, 4, 30)]:
+        start, end = span("month", datetime(year, month, days, 23, 59, 59, tzinfo=UTC))
+        assert (start, (end - start).days) == (datetime(year, month, 1, tzinfo=UTC), days)

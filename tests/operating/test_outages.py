@@ -1,0 +1,176 @@
+"""A full disk, a lost database, a database from the future, and a process that is killed."""
+
+import asyncio
+import resource
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from gradewell.core.ids import now
+from gradewell.services import housekeeping, saving
+from gradewell.services.backend import open_backend
+from gradewell.settings import load_settings
+from gradewell.store.backups import back_up
+from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused
+from tests.support.operating import Scrape, close, connected, every_row, log_lines
+from tests.support.postgres import Postgres
+from tests.support.processes import gradewell, running
+from tests.support.scripted_judge import HANG, Gate
+
+
+def away(response):
+    assert response.status_code == 503, response.text
+    assert response.headers["retry-after"]
+    return response
+
+
+def test_a_full_disk_loses_no_acknowledged_grade_and_no_paid_reply(configure, judge):
+    """No file of the process may grow past a limit, which SQLite meets as it would a full disk."""
+    configure()
+    with running("serve", "--port", "0") as server, Api(server.url) as api:
+        acknowledged = [api.grade()]
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (2_000_000, resource.RLIM_INFINITY))
+        while (reply := api.absolute(response="Long. " * 10_000, cache=False)).status_code == 201:
+            acknowledged.append(reply.json())
+        paid = judge.requests
+        # Or else emptying SQLite's log would make room.
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
+
+        away(reply)
+        away(api.absolute(response="Another."))
+        away(api.post("/v1/batches", json=batch_body([ITEM | {"response": "Long. " * 50_000}])))
+        refused(api.upload("large.csv", b"x" * 3_000_000), 503, "disk_full")
+        away(api.get("/readyz"))
+        assert (api.fetch("/healthz")["status"], Scrape(api)("database_up")) == ("ok", 0)
+        assert len(api.fetch("/v1/grades")["data"]) == len(acknowledged) == paid - 1 > 2
+        assert judge.requests == paid
+
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        eventually(lambda: len(api.fetch("/v1/grades")["data"]) == paid)
+        api.fetch("/readyz")
+        assert len(log_lines(server, message="The database takes no writes.")) == 1
+
+    with running("serve", "--port", "0") as server, Api(server.url) as api:
+        assert [api.fetch(f"/v1/grades/{one['id']}") for one in acknowledged] == acknowledged
+
+
+def test_postgresql_goes_away_with_a_call_in_flight(serving, judge, monkeypatch):
+    monkeypatch.setattr(saving, "_CALLER_WAITS_SECONDS", 0.1)
+    with Postgres() as postgres:
+        monkeypatch.setenv("GRADEWELL_DATABASE_URL", postgres.new_database())
+        with serving() as api, ThreadPoolExecutor() as pool:
+            close(api)
+            first, _ = api.grade(), Scrape(api)
+            judge.says(gate := Gate())
+            asked = pool.submit(api.absolute, {"Idempotency-Key": "1"}, response="Five.")
+            eventually(lambda: judge.in_flight)
+            postgres.stop()
+            gate.open = True
+
+            refused(asked.result(), 503, "database_unavailable")
+            for path in ("/readyz", "/v1/grades", "/rubrics"):
+                away(api.get(path))
+            away(api.get("/metrics", headers={"Authorization": "Bearer unknown"}))
+            assert (Scrape(api)("database_up"), Scrape(api)("queue_items")) == (0, None)
+
+            postgres.start()
+            eventually(lambda: len(api.fetch("/v1/grades")["data"]) == 2)
+            ok(api.absolute({"Idempotency-Key": "1"}, response="Five."), 201)
+            assert api.fetch(f"/v1/grades/{first['id']}") == first
+            assert (judge.requests, api.fetch("/readyz")["status"]) == (2, "ok")
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_postgresql_that_comes_back_empty_is_an_outage(each_api, database_url):
+    with connected(database_url) as connection:
+        connection.execute(sa.text("DROP SCHEMA public CASCADE"))
+
+    away(each_api.absolute())
+    away(each_api.get("/readyz"))
+
+
+def test_a_sqlite_file_that_is_taken_away_acknowledges_nothing(api, judge):
+    first = api.grade()
+    Path("home/gradewell.db").rename("elsewhere.db")
+    away(api.absolute(response="Five."))
+    away(api.get("/readyz"))
+    assert judge.requests == 1
+
+    Path("elsewhere.db").rename("home/gradewell.db")
+    assert api.fetch(f"/v1/grades/{first['id']}") == first
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(database_url, serving):
+    with serving(work=True) as api:
+        api.grade()
+    with connected(database_url) as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    before = every_row(database_url)
+
+    for command in (["serve", "--port", "0"], ["worker"], ["keys", "list"]):
+        assert "revision 9999" in gradewell(*command, status=2).stderr
+    assert every_row(database_url) == before
+
+
+def test_not_a_byte_of_a_newer_sqlite_file_changes(serving, monkeypatch, tmp_path):
+    with serving():
+        back_up(f"sqlite:///{tmp_path}/home/gradewell.db", Path("newer.db"))
+    with closing(sqlite3.connect("newer.db")) as newer, newer:
+        newer.execute("UPDATE alembic_version SET version_num = '9999'")
+    before = Path("newer.db").read_bytes()
+    monkeypatch.setenv("GRADEWELL_DATABASE_URL", "sqlite:///newer.db")
+
+    assert "Upgrade Gradewell" in gradewell("keys", "list", status=2).stderr
+    assert Path("newer.db").read_bytes() == before
+
+
+def test_a_killed_process_keeps_the_replies_of_an_unfinished_grade(each_api, judge, monkeypatch):
+    judge.says("[RESULT] 4", "[RESULT] 4", HANG, "[RESULT] 5")
+    with (
+        running("serve", "--port", "0") as server,
+        Api(server.url) as doomed,
+        ThreadPoolExecutor() as pool,
+    ):
+        asked = pool.submit(doomed.absolute, samples=3)
+        [grade] = eventually(lambda: each_api.fetch("/v1/grades")["data"])
+        eventually(lambda: len(each_api.calls(grade["id"])) == 2)
+        server.kill()
+        assert asked.exception()
+
+    assert each_api.grade(samples=3)["usage"]["calls"] == 1
+
+    async def tidy(later):
+        monkeypatch.setattr(housekeeping, "now", lambda: now() + later)
+        async with open_backend(load_settings()) as backend:
+            await housekeeping.tidy(backend)
+        return each_api.fetch(f"/v1/grades/{grade['id']}")
+
+    assert asyncio.run(tidy(timedelta(minutes=50)))["status"] == "pending"
+    settled = asyncio.run(tidy(timedelta(minutes=70)))
+    assert (settled["error"]["code"], settled["score"]) == ("interrupted", None)
+    assert settled["usage"]["calls"] == 2
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_grade_that_was_stored_early_ends_whole_or_stays_deleted(each_api, judge, deleted):
+    close(each_api)
+    judge.says("[RESULT] 4", gate := Gate())
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(each_api.grade, samples=2, human_score=4)
+        [early] = eventually(lambda: each_api.fetch("/v1/grades")["data"])
+        if deleted:
+            ok(each_api.delete(f"/v1/grades/{early['id']}"), 204)
+        gate.open = True
+        grade = asked.result()
+
+    assert (early["status"], early["score"], grade["score"]) == ("pending", None, 4)
+    assert each_api.fetch("/v1/grades")["data"] == ([] if deleted else [grade])
+    assert deleted or len(each_api.calls(grade["id"])) == 2
+    assert deleted or each_api.fetch("/v1/keys")["data"][0]["usage"]["cost_usd_today"] == (
+        pytest.approx(grade["usage"]["cost_usd"])
+    )
