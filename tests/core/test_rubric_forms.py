@@ -111,3 +111,15 @@ def test_any_json_gives_a_usable_rubric_or_a_named_fault(form):
         outcome = scale is None or scale[0] < scale[1]
 
     assert outcome
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\t"])
+def test_typography_does_not_hide_a_texts_levels(space):
+    text = f"Is it apt?\rScore{space}−2{space}: No.\rScore{space}10{space}: Yes."
+    rubric = read_rubric(text)
+    assert (rubric.scale, rubric.text) == ((-2, 10), text)
+
+
+def test_a_number_in_quotes_is_called_that():
+    with pytest.raises(InvalidRubric, match="without quotes, and is the text '4'"):
+        read_rubric({"criteria": "Is it apt?", "pass_score": "4"})

@@ -20,6 +20,8 @@ _LEVEL = (
 )
 _LEVEL_LINE = re.compile(rf"^[^\w\n]{{0,12}}{_LEVEL}", re.IGNORECASE | re.MULTILINE)
 _LEVEL_INLINE = re.compile(rf"\b{_LEVEL}(?!\d)", re.IGNORECASE)
+# What a word processor or a web page puts in "Score 10:" must not hide the level.
+_TYPOGRAPHY = str.maketrans(dict.fromkeys("\t\xa0\u2009\u202f\u3000", " ") | {"−": "-", "\r": "\n"})
 _WHOLE = re.compile(r"\s*[-+]?[0-9]{1,9}\s*")
 _LARGEST = 1e9
 
@@ -86,7 +88,8 @@ def _read(form: Any, at: str, depth: int) -> Rubric:
 
 
 def _from_text(text: str, at: str) -> Scale:
-    lines, inline = _LEVEL_LINE.findall(text), _LEVEL_INLINE.findall(text)
+    plain = text.translate(_TYPOGRAPHY)
+    lines, inline = _LEVEL_LINE.findall(plain), _LEVEL_INLINE.findall(plain)
     found = inline if len(lines) < 2 <= len(inline) else lines
     written = [number for level in found for number in level if number]
     if fraction := next((number for number in written if not float(number).is_integer()), None):
@@ -230,6 +233,9 @@ def _optional_text(value: Any, at: str) -> str:
 
 def _number(value: Any, at: str, default: Number | None = None) -> Number:
     value = default if value is None else value
+    if isinstance(value, str):
+        message = f"{at} must be a number, without quotes, and is the text '{excerpt(value)}'."
+        raise InvalidRubric(message, field=at)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= _LARGEST:
         raise InvalidRubric(f"{at} must be a number within ±{_LARGEST:,.0f}.", field=at)
     return value
