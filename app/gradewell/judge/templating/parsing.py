@@ -1,6 +1,7 @@
 """Parse Jinja, and refuse whatever is not on the allowlist before anything runs."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Sequence
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -27,7 +28,8 @@ _TAGS = {"CallBlock": "call", "FromImport": "from", "Scope": "autoescape"}
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 # The names that a template has set: True where that is certain, False where an `if` decides.
-Scope = dict[str, bool]
+# Chained, since a copy for every tag would take quadratic time.
+Scope = ChainMap[str, bool]
 
 
 def parse(source: str, known: Sequence[str]) -> tuple[list[nodes.Node], set[str]]:
@@ -40,7 +42,7 @@ def parse(source: str, known: Sequence[str]) -> tuple[list[nodes.Node], set[str]
         raise too_many_digits() from None
     checker = _Checker(known)
     try:
-        checker.visit(body, {}, 0)
+        checker.visit(body, ChainMap(), 0)
     except Invalid as error:
         raise type(error)(f"line {checker.line}: {error.message}") from None
     return body, checker.used
@@ -81,27 +83,27 @@ class _Checker:
             case nodes.Assign():
                 self.visit([node.node, node.target], scope, depth)
             case nodes.AssignBlock():
-                self.visit([*node.body, node.filter], dict(scope), depth)
+                self.visit([*node.body, node.filter], scope.new_child(), depth)
                 self.visit([node.target], scope, depth)
             case nodes.FilterBlock():
-                self.visit([*node.body, node.filter], dict(scope), depth)
+                self.visit([*node.body, node.filter], scope.new_child(), depth)
             case nodes.With():
                 self.visit(node.values, scope, depth)
-                self.visit([*node.targets, *node.body], dict(scope), depth)
+                self.visit([*node.targets, *node.body], scope.new_child(), depth)
             case nodes.For():
-                self.visit([node.iter, *node.else_], dict(scope), depth)
-                inner = dict(scope)
+                self.visit([node.iter, *node.else_], scope.new_child(), depth)
+                inner = scope.new_child()
                 self.visit([node.target, node.test], inner, depth)
-                self.visit(node.body, inner | {"loop": True}, depth)
+                self.visit(node.body, inner.new_child({"loop": True}), depth)
             case nodes.If():
                 for branch in ([node.test, *node.body], node.elif_, node.else_):
-                    inner = dict(scope)
+                    inner = scope.new_child()
                     self.visit(branch, inner, depth)
-                    scope.update(dict.fromkeys(inner.keys() - scope.keys(), False))
+                    scope.update({name: False for name in inner.maps[0] if name not in scope})
             case nodes.Macro():
                 if depth > 1 or node.name in self.macros or node.name in library.FUNCTIONS:
                     raise InvalidTemplate("a macro needs a new name, outside any other tag")
-                self.visit([*node.args, *node.defaults, *node.body], dict(scope), depth)
+                self.visit([*node.args, *node.defaults, *node.body], scope.new_child(), depth)
                 # Known only after its own body, so that no macro can reach itself.
                 self.macros.add(node.name)
             case _:

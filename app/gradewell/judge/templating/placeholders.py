@@ -23,19 +23,21 @@ _TOKEN = re.compile(r"\{\{|\}\}|\{(\w+)\}|\{[^{}\n]{0,60}\}?|\}")
 
 def parse(source: str, known: Sequence[str]) -> tuple[list[str], set[str]]:
     """Literal text and variable names by turns, and the set of those names."""
-    parts = [""]
+    parts: list[str] = []
+    literal: list[str] = []
     position = 0
     for match in _TOKEN.finditer(source):
-        parts[-1] += source[position : match.start()]
+        literal.append(source[position : match.start()])
         position = match.end()
         if match[0] in ("{{", "}}"):
-            parts[-1] += match[0][0]
+            literal.append(match[0][0])
         elif (name := _ALIASES.get(match[1], match[1])) in known:
-            parts += [name, ""]
+            parts += ["".join(literal), name]
+            literal.clear()
         else:
             line = source.count("\n", 0, position) + 1
             raise InvalidTemplate(f"line {line}: {_fault(match, known)}")
-    parts[-1] += source[position:]
+    parts.append("".join(literal) + source[position:])
     return parts, set(parts[1::2])
 
 

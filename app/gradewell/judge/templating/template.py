@@ -88,7 +88,7 @@ def _guarded(where: str, function: Callable[..., Any], *args: Any) -> Any:
         message = exceeded("nested too deeply", "call stack", sys.getrecursionlimit()).message
     except Exception as error:
         error_type, message = InvalidTemplate, f"{type(error).__name__}: {str(error)[:200]}"
-    # A message may quote half a surrogate pair, which no response or database could hold.
-    message = message.encode(errors="backslashreplace").decode().rstrip(".")
+    # A message may quote NUL or half a surrogate pair, which no response or database could hold.
+    message = message.encode(errors="backslashreplace").decode().replace("\0", "\\x00").rstrip(".")
     # Raised out here so that no traceback keeps the rendering's large values alive.
     raise error_type(f"In the {where}: {message}.", field="template")
