@@ -3,7 +3,7 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
-from gradewell.core.errors import InvalidFile, LimitExceeded
+from gradewell.core.errors import InvalidFile
 from tests.datasets.files import as_xlsx, read, repacked, workbook
 
 TABLE = [["instruction", "response"], ["q", "a"]]
@@ -129,8 +129,3 @@ def test_a_stray_cell_in_the_last_corner_is_one_fault():
 def test_a_damaged_sheet_is_refused(change):
     with pytest.raises(InvalidFile, match="damaged"):
         read(repacked(CLEAN, "sheet1.xml", change))
-
-
-def test_a_workbook_that_unpacks_absurdly_is_refused():
-    with pytest.raises(LimitExceeded, match="unpacks from"):
-        read(repacked(CLEAN, "sharedStrings.xml", lambda xml: xml + b" " * (65 << 20)))

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import zipfile
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
@@ -10,7 +9,7 @@ from typing import BinaryIO
 
 from gradewell.core.errors import Fault, InvalidFile
 from gradewell.core.field_names import recognised
-from gradewell.datasets import xlsx_numbers
+from gradewell.datasets import xlsx_numbers, xlsx_package
 from gradewell.datasets.exports import LONG_TEXTS, continuation
 from gradewell.datasets.rows import (
     COLUMNS,
@@ -26,12 +25,13 @@ from gradewell.datasets.tables import HEAD_ROWS, filled, find_header
 from gradewell.datasets.xlsx_parts import Texts, elements, reporting_damage, settings, unescaped
 
 _IN_SHEET = frozenset({"f", "c", "row", "mergeCell"})
+_CELL_CHARS = 16  # What a cell counts as, even an empty one.
 _MERGED = re.compile(r"[A-Z]+(\d+):[A-Z]+(\d+)")
 
 
 def read_sheet(file: BinaryIO, columns: Mapping[str, str], warnings: Warnings) -> Iterator[Line]:
-    with reporting_damage(), zipfile.ZipFile(file) as archive:
-        book = _Workbook(archive)
+    with reporting_damage(), xlsx_package.opened(file) as package:
+        book = _Workbook(package)
         names = [name for name in book.sheets if not name.startswith(LONG_TEXTS)]
         if not (names := names or list(book.sheets)):
             return
@@ -50,12 +50,10 @@ def read_sheet(file: BinaryIO, columns: Mapping[str, str], warnings: Warnings) -
 
 
 class _Workbook:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, package: xlsx_package.Package) -> None:
+        self._package = package
         self._long_texts: dict[str, Texts] = {}
-        main = (
-            self._links("").get("officeDocument") if "_rels/.rels" in archive.namelist() else None
-        )
+        main = self._links("").get("officeDocument") if "_rels/.rels" in package else None
         if not main or not main.endswith(".xml") or main.startswith(("word/", "ppt/")):
             raise InvalidFile(
                 "The file is a zip archive, but not an xlsx workbook. Unpack it, or save it "
@@ -63,7 +61,7 @@ class _Workbook:
                 field="file",
             )
         links = self._links(main)
-        entries = settings(archive, main, "sheet", "workbookPr")
+        entries = settings(package, main, "sheet", "workbookPr")
         self.sheets = {
             sheet["name"]: links[sheet["id"]]
             for tag, sheet in entries
@@ -72,8 +70,8 @@ class _Workbook:
         from_1904 = any(entry.get("date1904") in ("1", "true") for _, entry in entries)
         self._styles = self._read_styles(links["styles"], from_1904) if "styles" in links else {}
         self._shared = Texts()
-        if links.get("sharedStrings") in archive.namelist():
-            for _, _, text in elements(archive, links["sharedStrings"], frozenset({"si"})):
+        if links.get("sharedStrings") in package:
+            for _, _, text in elements(package, links["sharedStrings"], frozenset({"si"})):
                 self._shared.append(unescaped(text))
 
     def fit(self, sheet: str, columns: Mapping[str, str]) -> int:
@@ -85,7 +83,7 @@ class _Workbook:
         cells: list[str] = []
         number = size = index = 0
         formula = None
-        for tag, attributes, text in elements(self._archive, self.sheets[sheet], _IN_SHEET):
+        for tag, attributes, text in elements(self._package, self.sheets[sheet], _IN_SHEET):
             if tag == "c":
                 place = attributes.get("r")
                 index = _column(place.rstrip("0123456789")) if place else index
@@ -116,6 +114,7 @@ class _Workbook:
                 index, formula = index + 1, None
             elif tag == "row":
                 number = int(attributes.get("r", number + 1))
+                self._package.charge_cells(size + _CELL_CHARS * len(cells))
                 yield number, cells
                 cells, size, index = [], 0, 0
             elif tag == "f":
@@ -148,6 +147,7 @@ class _Workbook:
                 if size > ROW_CHARS:
                     raise too_long(f"Row {number:,}")
             cells[index] = "".join(pieces)
+            self._package.charge_cells(len(cells[index]) + _CELL_CHARS * len(pieces))
         return cells
 
     def _rest(self, sheet: str) -> Texts:
@@ -171,7 +171,7 @@ class _Workbook:
         folder, name = posixpath.split(part)
         links = {}
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        for _, link in settings(self._archive, listing, "Relationship"):
+        for _, link in settings(self._package, listing, "Relationship"):
             target = posixpath.normpath(posixpath.join(folder, link["Target"])).lstrip("/")
             links[link["Id"]] = links[posixpath.basename(link["Type"])] = target
         return links
@@ -179,7 +179,7 @@ class _Workbook:
     def _read_styles(self, part: str, from_1904: bool) -> dict[str, xlsx_numbers.Style]:
         codes: dict[int, str] = {}
         formats: list[int] = []
-        for tag, entry in settings(self._archive, part, "numFmt", "xf", "cellStyleXfs", "cellXfs"):
+        for tag, entry in settings(self._package, part, "numFmt", "xf", "cellStyleXfs", "cellXfs"):
             if tag == "numFmt":
                 codes[int(entry["numFmtId"])] = entry.get("formatCode", "")
             elif tag == "xf":

@@ -17,13 +17,12 @@ from xml.parsers import expat
 
 from gradewell.core.errors import InvalidFile, LimitExceeded
 from gradewell.datasets.rows import ROW_CHARS, too_long
+from gradewell.datasets.xlsx_package import Package
 
 Attributes = dict[str, str]
 
 _BLOCK = 1 << 16
 _DEPTH = 64
-_ANY_RATIO_BYTES = 64 << 20
-_RATIO = 250
 _SETTINGS = 200_000
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _DAMAGE = (
@@ -79,15 +78,15 @@ def unescaped(text: str) -> str:
 
 
 def elements(
-    archive: zipfile.ZipFile, name: str, wanted: frozenset[str]
+    package: Package, name: str, wanted: frozenset[str]
 ) -> Iterator[tuple[str, Attributes, str]]:
     """The `wanted` elements as each ends: its tag, its attributes, and the text in `t`, `v` or
     `f` elements that no earlier one took."""
-    _check_size(archive.getinfo(name))
     ready: list[tuple[str, Attributes, str]] = []
     opened: list[Attributes] = []
     pieces: list[str] = []
     keeping = phonetic = False
+    kept = 0
 
     def start(tag: str, attributes: Attributes) -> None:
         nonlocal keeping, phonetic
@@ -99,27 +98,34 @@ def elements(
         keeping = tag in ("t", "v", "f") and not phonetic
 
     def end(tag: str) -> None:
-        nonlocal keeping, phonetic
+        nonlocal keeping, phonetic, kept
         if ":" in tag:
             tag = tag.rpartition(":")[2]
         attributes, keeping = opened.pop(), False
         if tag in wanted:
             ready.append((tag, attributes, "".join(pieces)))
             pieces.clear()
+            kept = 0
         elif tag == "rPh":
             phonetic = False
 
     def text(piece: str) -> None:
+        nonlocal kept
         if keeping:
             pieces.append(piece)
+            kept += len(piece)
 
     parser = _parser(start, end, text)
-    with archive.open(name) as part:
-        while block := part.read(_BLOCK):
+    fed = unfinished = 0
+    with package.open(name) as read:
+        # Doubling keeps a long tag from being scanned again for every block.
+        while block := read(max(_BLOCK, unfinished)):
             parser.Parse(block)
+            fed += len(block)
+            unfinished = fed - parser.CurrentByteIndex
             if len(opened) > _DEPTH:
                 raise ValueError("nested too deeply")
-            if max(sum(map(len, pieces)), part.tell() - parser.CurrentByteIndex) > ROW_CHARS:
+            if max(kept, unfinished) > ROW_CHARS:
                 raise too_long("A cell of the workbook")
             yield from ready
             ready.clear()
@@ -127,10 +133,10 @@ def elements(
     yield from ready
 
 
-def settings(archive: zipfile.ZipFile, name: str, *tags: str) -> list[tuple[str, Attributes]]:
+def settings(package: Package, name: str, *tags: str) -> list[tuple[str, Attributes]]:
     """The elements of a part that is small enough to keep."""
     found = []
-    for tag, attributes, _ in elements(archive, name, frozenset(tags)):
+    for tag, attributes, _ in elements(package, name, frozenset(tags)):
         found.append((tag, {key.rpartition(":")[2]: value for key, value in attributes.items()}))
         if len(found) > _SETTINGS:
             raise ValueError("too many settings")
@@ -150,15 +156,3 @@ def _parser(
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = text, refuse
     return parser
-
-
-def _check_size(part: zipfile.ZipInfo) -> None:
-    # zipfile stops at the declared size, but bounds each step of unpacking only for deflate.
-    if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError("not deflated")
-    if part.file_size > max(_ANY_RATIO_BYTES, _RATIO * part.compress_size):
-        raise LimitExceeded(
-            f"The xlsx file unpacks from {part.compress_size:,} to {part.file_size:,} bytes; the "
-            f"limit is {_RATIO} times its size. Save the sheet as CSV, and upload that.",
-            field="file",
-        )
