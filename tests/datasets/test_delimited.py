@@ -175,3 +175,27 @@ def test_the_examples_are_clean(name, model, count):
     found = read((Path(__file__).parents[2] / "examples" / name).read_bytes(), name)
     assert (found.mode, found.warnings) == (model.mode, {})
     assert len([model.model_validate(item) for item in found.items]) == count
+
+
+def test_the_space_after_a_separator_may_be_missing_before_a_quote():
+    found = read('instruction, response, id\nWhy?,"Well, because", 1\nHow?, So., 2\n')
+    assert [(item["response"], item["id"]) for item in found.items] == [
+        ("Well, because", "1"),
+        ("So.", "2"),
+    ]
+
+
+def test_a_row_of_totals_is_no_item():
+    found = read("instruction,response,price\nSum,4,1\nTotal,,\nMean,,low\nTotal:,,$12.50\n")
+    assert (found.numbers, list(found.warnings)) == ([2, 3, 4], ["total_skipped"])
+
+
+def test_a_short_row_keeps_the_cells_that_it_has():
+    found = read("a,instruction,response,fields.b,c,metadata.d,id\n1,q,r,2\n")
+    assert found.items == [{"instruction": "q", "response": "r", "fields": {"a": "1", "b": "2"}}]
+
+
+def test_two_columns_for_one_key_must_agree():
+    found = read("instruction,response,fields.x,x\nq,a,1,1\nq,a,,2\nq,a,1,2\n")
+    assert [item["fields"] for item in found.items] == [{"x": "1"}, {"x": "2"}]
+    assert [(fault.row, "key 'x'" in fault.message) for fault in found.faults] == [(4, True)]

@@ -69,3 +69,16 @@ def test_every_text_format_gives_the_same_items(responses, delimiter):
     table = as_csv([COLUMNS, *(item.values() for item in items)], delimiter=delimiter)
     for data in (table, as_lines(items), json.dumps(items, ensure_ascii=False)):
         assert read(data).items == items
+
+
+plain_data = st.recursive(
+    texts | st.none() | st.booleans() | st.integers(-(2**63), 2**64) | st.floats(-1e300, 1e300),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(plain_data)
+def test_an_object_is_read_as_pandas_saves_it(value):
+    found = read(as_csv([[*COLUMNS, "metadata"], ["q", "a", repr({"key": value})]]))
+    assert found.items[0]["metadata"] == {"key": value}

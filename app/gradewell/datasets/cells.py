@@ -17,9 +17,15 @@ Reader = Callable[[str], Any]
 
 _OBJECT = re.compile(r"""\s*\{\s*(?:["'“}]|\w+\s*:|$)""")
 _MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']\s*:""")
-_PYTHON = re.compile(r"[\[{]+[\"']")
+# Plain data only: Python takes quadratic time over an f-string, or a set of chosen long numbers.
+_PYTHON = re.compile(
+    r"""(?=[\[{]+["'])(?: '(?:[^'\\]++|\\.)*+'(?!') | "(?:[^"\\]++|\\.)*+"(?!")
+    | [-\[\]{}(),:.e+ ] | [0-9]{1,20}+(?![0-9]) | True | False | None )*+""",
+    re.VERBOSE,
+)
 _PYTHON_CHARS = 500_000  # Its syntax tree takes a hundred times the room of the text.
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+_NUMBER_CHARS = 100
 _COMMA_NUMBER = re.compile(r"[-+]?[0-9]{1,15},[0-9]{1,17}")
 _SEPARATOR = re.compile(r"[,;|\n]")
 _WINNERS = {
@@ -37,7 +43,7 @@ def _parsed(text: str) -> Any:
     # pandas saves lists and objects as Python prints them. Only that very spelling is taken,
     # since Python would join the two passages of NumPy's ['a' 'b'] into one.
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if _PYTHON.match(text) and len(text) <= _PYTHON_CHARS:
+        if len(text) <= _PYTHON_CHARS and _PYTHON.fullmatch(text):
             value = ast.literal_eval(text)
             if repr(value) == text:
                 return value
@@ -81,6 +87,8 @@ def _object(text: str) -> Any:
 
 
 def _number(text: str) -> int | float | None:
+    if len(text) > _NUMBER_CHARS:  # Normalising a run of accents takes quadratic time.
+        return None
     text = unicodedata.normalize("NFKC", text).replace("−", "-")
     if not _NUMBER.fullmatch(text):
         return None

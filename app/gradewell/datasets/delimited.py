@@ -40,14 +40,24 @@ def find_dialect(sample: str, columns: Mapping[str, str], *, marked: bool) -> Di
         index, header = find_header(head, columns)
         rows = [cells for _, cells in head[index:] if isinstance(cells, list)]
         even = sum(len(cells) == len(header) > 1 for cells in rows)
-        starts = {cell[:1] for cells in rows[:2] for cell in cells[1:]}
-        spaced = starts - {""} == {" "}
         guarded = marked and is_export(sample)
-        dialect = Dialect(delimiter, bool(declared), spaced, guarded)
+        dialect = Dialect(delimiter, bool(declared), _is_spaced(rows), guarded)
         # A file of nothing but separators is empty, not one column called ",,".
         return (recognised(header, columns), even if head else 1, len(header)), dialect
 
     return max(map(trial, declared[1] if declared else ",\t;|"), key=lambda tried: tried[0])[1]
+
+
+def _is_spaced(rows: list[list[str]]) -> bool:
+    """Whether the header has a space after each separator, and the rows after most.
+
+    Some programs leave it out before a quoted cell.
+    """
+    header, below = (
+        [cell[0] == " " for cells in part for cell in cells[1:] if cell]
+        for part in (rows[:1], rows[1:])
+    )
+    return bool(header) and all(header) and 2 * sum(below) >= len(below)
 
 
 def read_lines(text: TextIO, dialect: Dialect, warnings: Warnings) -> Iterator[Line]:

@@ -1,6 +1,9 @@
 """Turns a row's cells into the fields of an item."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 from gradewell.core.errors import Fault
@@ -9,7 +12,9 @@ from gradewell.core.text import excerpt
 from gradewell.datasets.cells import Reader
 from gradewell.datasets.rows import Row, quoted
 
-_ANSWERS = ("response", "response_a", "response_b")
+ANSWERS = ("response", "response_a", "response_b")
+
+Groups = dict[str, list[tuple[Any, str]]]
 
 
 class Layout:
@@ -24,12 +29,12 @@ class Layout:
         self._headers = dict(chosen)
         self._answers: list[tuple[Any, str]] = []
         self._plain: list[tuple[Any, str, Reader | None]] = []
-        self._groups: dict[str, list[tuple[Any, str]]] = {}
+        self._groups: Groups = {}
         for field, header in chosen.items():
             group, _, key = (f"rubric.{field}" if field in RUBRIC_PARTS else field).partition(".")
             if key:
                 self._groups.setdefault(group, []).append((places[header], key))
-            elif field in _ANSWERS:
+            elif field in ANSWERS:
                 self._answers.append((places[header], field))
             else:
                 self._plain.append((places[header], field, readers.get(field)))
@@ -38,8 +43,22 @@ class Layout:
             if header not in used:
                 name = header if trimmed(header) in places else trimmed(header)
                 self._groups.setdefault("fields", []).append((place, name))
+        order = {place: index for index, place in enumerate(places.values())}
+        for members in self._groups.values():
+            members.sort(key=lambda member: order[member[0]])
 
     def row(self, number: int, cells: Any) -> Row:
+        return self._row(number, cells, self._groups)
+
+    def uneven_row(self, number: int, cells: list[str]) -> Row:
+        """A table's row that may end early. It costs its own length, however wide the header."""
+        groups = {
+            group: members[: bisect_left(members, len(cells), key=itemgetter(0))]
+            for group, members in self._groups.items()
+        }
+        return self._row(number, defaultdict(str, enumerate(cells)), groups)
+
+    def _row(self, number: int, cells: Any, groups: Groups) -> Row:
         values: dict[str, Any] = {}
         faults: list[Fault] = []
         for place, field, reader in self._plain:
@@ -59,12 +78,16 @@ class Layout:
         for place, field in self._answers:
             if (value := cells[place]) is not None:
                 values[field] = value
-        for group, members in self._groups.items():
-            gathered = {}
+        for group, members in groups.items():
+            gathered: dict[str, Any] = {}
             for place, key in members:
                 value = cells[place]
-                if value.strip() if type(value) is str else value is not None and value == value:
-                    gathered[key] = value
+                given = (
+                    value.strip() if type(value) is str else value is not None and value == value
+                )
+                if given and gathered.setdefault(key, value) != value:
+                    message = f"Two columns give {group} the key {quoted(key)}. Rename one of them."
+                    faults.append(Fault(message, group, number))
             if gathered and group not in values:
                 values[group] = gathered
             elif gathered and (clash := _merge(values, group, gathered)):

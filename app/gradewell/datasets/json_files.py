@@ -82,15 +82,19 @@ def _unwrap(
     """Yields the items that the next object holds, or returns it if it holds none."""
     record: dict[str, Any] = {}
     holder = None
+    known: set[str] = set()
     for key in stream.names():
         if key in record or key == holder:
             raise stream.broken(f"the key {quoted(key)} comes twice")
+        is_item = len(known) >= 2
+        if recognised([key], columns):
+            known.add(folded(key))
         if stream.peek() != "[":
             record[key] = stream.value()
         else:
             elements = stream.elements()
             first = list(islice(elements, 1))
-            if holder is None and _holds_items(key, first, record, columns):
+            if holder is None and _holds_items(key, first, columns, in_item=is_item):
                 holder = key
                 yield from chain(first, elements)
                 continue
@@ -108,14 +112,12 @@ def _unwrap(
     return None
 
 
-def _holds_items(
-    key: str, first: list[Any], before: dict[str, Any], columns: Mapping[str, str]
-) -> bool:
+def _holds_items(key: str, first: list[Any], columns: Mapping[str, str], *, in_item: bool) -> bool:
     if first and isinstance(first[0], dict) and recognised(first[0], columns) >= 2:
         # An item's own chat messages or passages may have keys such as `id` and `metadata`.
         return not recognised([key], columns)
     empty_or_objects = all(isinstance(value, dict) for value in first)
-    return folded(key) in _WRAPPERS and empty_or_objects and recognised(before, columns) < 2
+    return folded(key) in _WRAPPERS and empty_or_objects and not in_item
 
 
 def _check_is_item(record: dict[str, Any], columns: Mapping[str, str]) -> None:

@@ -13,7 +13,10 @@ from gradewell.schemas.items import ITEM_FIELDS, JUDGED_FIELDS
 
 
 class Mapper:
-    """Maps a table's header, or each set of keys in JSON. `headers` are those seen first."""
+    """Maps a table's header, or each set of keys in JSON. `headers` are those seen first.
+
+    In `results`, fields have their very names, and any other column came from `fields`.
+    """
 
     def __init__(
         self,
@@ -23,8 +26,9 @@ class Mapper:
         warnings: Warnings,
         *,
         needs: Needs,
+        results: bool,
     ) -> None:
-        self._warnings, self._needs = warnings, needs
+        self._warnings, self._needs, self._results = warnings, needs, results
         self._asked = directed(columns, headers)
         self._unmet = dict(self._asked)
         self._passed_over: set[str] = set()
@@ -42,11 +46,10 @@ class Mapper:
             if (header := find_column(name, headers)) is not None:
                 chosen[field] = header
                 self._unmet.pop(field, None)
-        for field, rivals in self._candidates(headers).items():
-            for header in [header for header in rivals if folded(header) == "system"]:
-                rivals.remove(header)
-                if not rivals:
-                    self._warn_of_system(header)
+        for field, fitting in self._candidates(headers).items():
+            rivals = [header for header in fitting if self._results or folded(header) != "system"]
+            if not rivals:
+                self._warn_of_system(fitting[-1])
             if rivals and self._has(field):
                 chosen[field] = self._choose(field, rivals, headers)
         is_alone = chosen.keys() & set(RUBRIC_PARTS) == {"criteria"}
@@ -98,6 +101,8 @@ class Mapper:
         for header in headers if self._needs.mapped else ():
             field = usual_field(header)
             if not field or field in self._asked or header in taken or header in self._passed_over:
+                continue
+            if self._results and field != header:
                 continue
             if not (field in RUBRIC_PARTS and "rubric" in self._asked):
                 candidates.setdefault(field, []).append(header)

@@ -10,6 +10,7 @@ from gradewell.datasets.cells import JSON_READERS
 from gradewell.datasets.items import Layout
 from gradewell.datasets.json_stream import Repeated
 from gradewell.datasets.mapping import Mapper
+from gradewell.datasets.results import is_grade, item_of, note_results
 from gradewell.datasets.rows import Dataset, Needs, Record, Row, Warnings, quoted
 
 
@@ -23,9 +24,12 @@ def read_records(
     needs: Needs,
 ) -> Dataset:
     """The rows in `head` decide the mode, and show whether the columns can work at all."""
+    if results := any(is_grade(value) for _, value in head):
+        note_results(warnings)
+        head, rest = list(_items(head, columns)), _items(rest, columns)
     shapes = dict.fromkeys(tuple(value) for _, value in head if isinstance(value, dict))
     keys = dict.fromkeys(str(key) for shape in shapes for key in shape)
-    mapper = Mapper(keys, mode, columns, warnings, needs=needs)
+    mapper = Mapper(keys, mode, columns, warnings, needs=needs, results=results)
 
     def lay_out(shape: tuple[str, ...]) -> Layout:
         places = {str(key): key for key in shape}
@@ -51,6 +55,12 @@ def read_records(
             mapper.check_asked(keys)
 
     return Dataset(mapper.mode, rows(), warnings.notices, mapper.found, keys)
+
+
+def _items(records: Iterable[Record], columns: Mapping[str, str]) -> Iterator[Record]:
+    for number, value in records:
+        is_whole = is_grade(value) and not isinstance(value, Repeated)
+        yield number, item_of(value, columns) if is_whole else value
 
 
 def _fault(number: int, value: object) -> Fault:

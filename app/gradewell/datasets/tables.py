@@ -1,5 +1,6 @@
 """Finds the header of a table, and reads the rows below it as items."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
@@ -7,8 +8,9 @@ from gradewell.core.errors import Fault, InvalidFile, LimitExceeded
 from gradewell.core.field_names import recognised, trimmed
 from gradewell.core.verdicts import Mode
 from gradewell.datasets.cells import TABLE_READERS, Reader
-from gradewell.datasets.items import Layout
+from gradewell.datasets.items import ANSWERS, Layout
 from gradewell.datasets.mapping import Mapper
+from gradewell.datasets.results import note_results, outcome_columns
 from gradewell.datasets.rows import (
     COLUMNS,
     EVERYTHING,
@@ -23,6 +25,8 @@ from gradewell.datasets.rows import (
 from gradewell.schemas.items import JUDGED_FIELDS
 
 HEAD_ROWS = 30
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
+_FIGURE = re.compile(r"[-+$€£]?[\d.,\s]+[%€]?")
 
 
 def filled(lines: Iterable[Line]) -> Iterator[Line]:
@@ -65,14 +69,18 @@ def read_table(
             "title_skipped", f"Row {number} is the header; the text above it was not read."
         )
     places = _places(number, cells, below, warnings)
-    mapper = Mapper(places, mode, columns, warnings, needs=needs)
+    width = len(places)
+    if outcome := outcome_columns(places, columns):
+        note_results(warnings)
+        places = {header: place for header, place in places.items() if header not in outcome}
+    mapper = Mapper(places, mode, columns, warnings, needs=needs, results=bool(outcome))
     chosen = mapper.map(places)
     mapper.check_asked(places)
     mapper.check_required(places)
     if not below:
         raise InvalidFile(f"The file has no rows below its header in row {number}.", field="file")
     layout = Layout(places, chosen, readers)
-    width = len(places)
+    answers = [places[chosen[field]] for field in ANSWERS if field in chosen]
     least = (
         0
         if ragged
@@ -89,15 +97,29 @@ def read_table(
                     "header_repeated",
                     f"Rows that repeat the header, first row {number}, were skipped.",
                 )
+            elif _is_total(cells, answers):
+                message = f"Rows that sum up the others, first row {number}, were skipped."
+                warnings.add("total_skipped", message)
             elif len(cells) == width:
                 yield layout.row(number, cells)
             elif cells != ["```"]:  # The end of a table that was copied from a chat.
-                row = layout.row(number, cells + [""] * (width - len(cells)))
+                row = layout.uneven_row(number, cells)
                 if problem := _misfit(cells, least, width, ragged):
                     row.faults.insert(0, Fault(problem, row=number, code="invalid_file"))
                 yield row
 
     return Dataset(mapper.mode, rows(cells), warnings.notices, mapper.found, places)
+
+
+def _is_total(cells: list[str], answers: list[int]) -> bool:
+    """A row such as "Total,,34", which would be graded as an empty response."""
+    for place in answers:
+        if place < len(cells) and cells[place]:
+            return False
+    label, *figures = filter(None, map(str.strip, cells))
+    return bool(
+        answers and figures and _TOTAL.fullmatch(label) and all(map(_FIGURE.fullmatch, figures))
+    )
 
 
 def _misfit(cells: list[str], least: int, width: int, ragged: bool) -> str | None:

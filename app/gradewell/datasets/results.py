@@ -1,0 +1,54 @@
+"""Knows a batch's own results, and tells the items in them from what the judge said."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from gradewell.core.field_names import GROUPS
+from gradewell.datasets.rows import Warnings
+from gradewell.schemas.grades import Grade
+from gradewell.schemas.items import ITEM_FIELDS
+
+_GRADE_SIGNS = {"item_id", "batch_id", "status", "normalized_score", "usage"}
+_TABLE_SIGNS = {"status", "graded_by", "graded_on", "grade_id"}
+_OUTCOME = Grade.model_fields.keys() - {*ITEM_FIELDS["absolute"], *ITEM_FIELDS["relative"]}
+# A grade's `rubric` only says which one was used, and its `id` is not the item's.
+_OUTCOME_KEYS = _OUTCOME | {"rubric", "id"}
+_OUTCOME_COLUMNS = _OUTCOME | _TABLE_SIGNS | {"error_code", "cost_usd", "metric_notes"}
+
+
+def is_grade(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() >= _GRADE_SIGNS
+
+
+def item_of(grade: dict[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
+    """What was graded, with any keys that were added since or that `columns` names."""
+    named = {*columns, *columns.values()}
+    unread = _OUTCOME_KEYS - named
+    item = {key: value for key, value in grade.items() if key not in unread}
+    item["id"] = grade["item_id"]
+    # A grade has the fields of both modes, and the empty ones would hide which it is.
+    return {
+        key: value
+        for key, value in item.items()
+        if key in named or not (value is None or (key in GROUPS and value == {}))
+    }
+
+
+def outcome_columns(headers: Collection[str], columns: Mapping[str, str]) -> set[str]:
+    """The columns that an export put after the items' own; none in any other table."""
+    if not _TABLE_SIGNS.issubset(headers):
+        return set()
+    names = list(headers)
+    return {
+        name
+        for name in names[names.index("status") :]
+        if name in _OUTCOME_COLUMNS or name.startswith("metrics.")
+    } - {*columns, *columns.values()}
+
+
+def note_results(warnings: Warnings) -> None:
+    warnings.add(
+        "results_ignored",
+        "These are the results of earlier grading. The items were read, but not the judge's "
+        "verdicts and feedback, the metrics, or the rubrics that were used.",
+    )
