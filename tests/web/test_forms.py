@@ -10,7 +10,7 @@ import pytest
 from gradewell.core.rubric_forms import read_rubric
 from gradewell.core.rubric_hints import hints
 from gradewell.web.rubric_form import RubricForm
-from tests.support.api import PAIR, eventually, number, ok
+from tests.support.api import PAIR, eventually, items, number, ok
 from tests.support.browser import Visitor
 
 TYPED = {
@@ -202,3 +202,25 @@ def test_a_capped_batch_is_resumed_and_graded_again(api, visitor):
         visitor.submit(f"{path}/again", {"rubric": "clarity", "key": "k"}).url.path for _ in "12"
     ]
     assert (twice[0], api.fetch(f"/v1{twice[0]}")["rubric"]["name"]) == (twice[1], "clarity")
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "own", "count"),
+    [
+        ("again", "Old, again", {}, 36),
+        ("audit", "Audit of Old", {"sample": "10"}, 50),
+        ("leaderboard", "Leaderboard of Old", {"pairs_per_instruction": "2"}, 24),
+    ],
+)
+def test_a_batch_is_estimated_and_started_from_an_earlier_one(api, visitor, kind, name, own, count):
+    rows = [item | {"system": system} for item in items(12) for system in "abc"]
+    path = f"/batches/{api.stopped(api.submit(rows, name='Old'))['id']}/{kind}"
+    form = visitor.get(path).text
+    refusal = visitor.submit(f"{path}/estimate", {"max_cost_usd": "lots"})
+
+    assert f'value="{name}"' in form
+    assert re.findall('name="(sample|pairs_per_instruction)"', form) == list(own)
+    assert bool(re.search('value="helpfulness@1" selected', form)) == (kind == "again")
+    assert (refusal.status_code, "The spending cap must be a number" in refusal.text) == (200, True)
+    assert f"<strong>{count}</strong>" in visitor.submit(f"{path}/estimate", own).text
+    assert api.fetch(f"/v1{visitor.submit(path, own).url.path}")["counts"]["total"] == count

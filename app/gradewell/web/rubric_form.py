@@ -46,10 +46,8 @@ class RubricForm(BaseModel):
         if isinstance(definition, str):
             return cls(kind="text", criteria=definition)
         kind, rows = _rows_of(definition)
-        criteria, pass_score = (
-            definition.get("criteria") or "",
-            _shown(definition.get("pass_score")),
-        )
+        criteria = definition.get("criteria") or ""
+        pass_score = _shown(definition.get("pass_score"))
         return cls(kind=kind, criteria=criteria, pass_score=pass_score, kept={kind: rows})
 
     @classmethod

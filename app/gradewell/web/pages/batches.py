@@ -1,22 +1,19 @@
 """Batches: their progress, control, figures and downloads."""
 
-from typing import Any
-
 from starlette.responses import Response
 
 from gradewell.api.downloads import download
 from gradewell.core.errors import GradewellError, NotFound
-from gradewell.core.ids import new_id
 from gradewell.schemas.base import validated
 from gradewell.schemas.batches import ACTIVE, BatchChange, BatchQuery, BatchRequest, ResultsQuery
 from gradewell.schemas.labels import LabelExport
-from gradewell.services.batches import control, creating
+from gradewell.services.batches import control
 from gradewell.services.batches.results import results
 from gradewell.services.labels import keeping, queues
 from gradewell.services.reports.building import batch_report
 from gradewell.services.trust.audits import audit
 from gradewell.services.trust.leaderboards import leaderboard
-from gradewell.web import choices
+from gradewell.web import starting
 from gradewell.web.routing import Pages
 from gradewell.web.visit import Visit
 
@@ -102,39 +99,4 @@ async def delete(visit: Visit, batch_id: str) -> Response:
     return visit.redirect("/batches", "The batch was deleted.")
 
 
-@pages.get("/batches/{batch_id}/again")
-async def ask_again(visit: Visit, batch_id: str, error: GradewellError | None = None) -> Response:
-    found = await control.get_batch(visit.backend, visit.caller, batch_id)
-    rubrics, newest = await choices.menu(visit, "rubric"), ""
-    if found.rubric and (name := found.rubric.name):
-        own = await choices.versions(visit, "rubric", name)
-        versions = [(f"{name}@{one.version}", f"{name}, version {one.version}") for one in own]
-        others = [option for option in rubrics if option[0].partition("@")[0] != name]
-        rubrics, newest = versions + others, versions[0][0]
-    chosen = visit.text("rubric", newest)
-    return visit.render(
-        "again.html", error, batch=found, rubrics=rubrics, rubric=chosen, key=new_id()
-    )
-
-
-@pages.post("/batches/{batch_id}/again/estimate")
-async def estimate_again(visit: Visit, batch_id: str) -> Response:
-    return visit.render("parts/estimate.html", estimate=await _again(visit, batch_id, dry_run=True))
-
-
-@pages.post("/batches/{batch_id}/again")
-async def grade_again(visit: Visit, batch_id: str) -> Response:
-    try:
-        made = await _again(visit, batch_id, dry_run=False)
-    except GradewellError as error:
-        return await ask_again(visit, batch_id, error)
-    return visit.redirect(f"/batches/{made.id}")
-
-
-async def _again(visit: Visit, batch_id: str, *, dry_run: bool) -> Any:
-    cap = visit.number("max_cost_usd", "The spending cap")
-    body = {"from_batch": batch_id, "dry_run": dry_run, "max_cost_usd": cap}
-    request = validated(BatchRequest, body | visit.given("name", "rubric", "judge"))
-    return await creating.from_json(
-        visit.backend, visit.caller, request, visit.text("key")[:64] or None
-    )
+starting.add_form(pages, "again", BatchRequest)

@@ -65,10 +65,8 @@ async def preview(visit: Visit) -> Response:
     model: type[GradeRequest] = AbsoluteRequest
     responses = {"response": "Because of the yeast."}
     if visit.text("mode") == "relative":
-        model, responses = (
-            RelativeRequest,
-            {"response_a": "Because of the yeast.", "response_b": "Heat."},
-        )
+        model = RelativeRequest
+        responses = {"response_a": "Because of the yeast.", "response_b": "Heat."}
     try:
         body: dict[str, Any] = _SAMPLE | responses | {"template": visit.given("source", "system")}
         body |= {"both_orders": False, "fields": _fields(visit.text("fields"))}

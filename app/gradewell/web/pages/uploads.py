@@ -14,7 +14,7 @@ from gradewell.schemas.base import validated
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
 from gradewell.services.batches import creating, staging
 from gradewell.services.batches.staging import Staged
-from gradewell.web import choices
+from gradewell.web import choices, starting
 from gradewell.web.routing import Pages
 from gradewell.web.visit import Visit
 
@@ -86,12 +86,7 @@ async def mapping(visit: Visit, upload_id: str, error: GradewellError | None = N
 @pages.post("/uploads/{upload_id}/estimate")
 async def estimate(visit: Visit, upload_id: str) -> Response:
     kept = staging.staged(visit.backend, visit.caller, upload_id)
-    try:
-        return visit.render(
-            "parts/estimate.html", estimate=await _submit(visit, kept, dry_run=True)
-        )
-    except Invalid as error:  # It is the answer that was asked for, and no failure of the request.
-        return visit.render("parts/estimate.html", estimate=None, fault=error)
+    return await starting.estimated(visit, _submit(visit, kept, dry_run=True))
 
 
 @pages.post("/uploads/{upload_id}")

@@ -1,0 +1,84 @@
+"""Forms that start a batch from an earlier one, and the estimate beside any new batch."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from starlette.responses import Response
+
+from gradewell.core.errors import GradewellError, Invalid
+from gradewell.core.ids import new_id
+from gradewell.schemas.base import validated
+from gradewell.schemas.batches import Batch, BatchRequest
+from gradewell.services.batches import control, creating
+from gradewell.services.batches.deriving import Derivation
+from gradewell.web import choices
+from gradewell.web.routing import Pages
+from gradewell.web.visit import Visit
+
+_NUMBERS = {
+    "max_cost_usd": "The spending cap",
+    "sample": "The number of items",
+    "pairs_per_instruction": "The number of pairs",
+}
+
+
+def add_form(
+    pages: Pages,
+    kind: Literal["again", "audit", "leaderboard"],
+    model: type[BatchRequest],
+    derivation: Callable[[Any], Derivation] | None = None,
+) -> None:
+    path = f"/batches/{{batch_id}}/{kind}"
+
+    async def submit(visit: Visit, batch_id: str, *, dry_run: bool) -> Any:
+        numbers = {name: visit.number(name, words) for name, words in _NUMBERS.items()}
+        body = {"from_batch": batch_id, "dry_run": dry_run, **numbers}
+        request = validated(model, body | visit.given("name", "rubric", "judge"))
+        key, derived = visit.text("key")[:64] or None, derivation(request) if derivation else None
+        return await creating.from_json(visit.backend, visit.caller, request, key, derived)
+
+    @pages.get(path)
+    async def ask(visit: Visit, batch_id: str, error: GradewellError | None = None) -> Response:
+        batch = await control.get_batch(visit.backend, visit.caller, batch_id)
+        rubrics, newest = await _rubrics(visit, batch)
+        chosen = visit.text("rubric", newest if kind == "again" else "")
+        return visit.render(
+            "derive.html",
+            error,
+            kind=kind,
+            batch=batch,
+            rubrics=rubrics,
+            rubric=chosen,
+            key=new_id(),
+        )
+
+    @pages.post(f"{path}/estimate")
+    async def estimate(visit: Visit, batch_id: str) -> Response:
+        return await estimated(visit, submit(visit, batch_id, dry_run=True))
+
+    @pages.post(path)
+    async def start(visit: Visit, batch_id: str) -> Response:
+        try:
+            made = await submit(visit, batch_id, dry_run=False)
+        except GradewellError as error:
+            return await ask(visit, batch_id, error)
+        return visit.redirect(f"/batches/{made.id}")
+
+
+async def estimated(visit: Visit, dry_run: Awaitable[Any]) -> Response:
+    """A fault in the items is the answer that was asked for, and no failure of the request."""
+    try:
+        return visit.render("parts/estimate.html", estimate=await dry_run)
+    except Invalid as error:
+        return visit.render("parts/estimate.html", estimate=None, fault=error)
+
+
+async def _rubrics(visit: Visit, batch: Batch) -> tuple[list[tuple[str, str]], str]:
+    """The menu, led by every version of the batch's own rubric, and the newest of those."""
+    menu = await choices.menu(visit, "rubric")
+    if not (batch.rubric and (name := batch.rubric.name)):
+        return menu, ""
+    own = await choices.versions(visit, "rubric", name)
+    versions = [(f"{name}@{one.version}", f"{name}, version {one.version}") for one in own]
+    others = [option for option in menu if option[0].partition("@")[0] != name]
+    return versions + others, versions[0][0]
