@@ -5,20 +5,23 @@ from typing import Annotated, Any
 
 import typer
 
-from gradewell.cli.grade import rubric_argument
+from gradewell.cli.arguments import (
+    BothOrders,
+    Cache,
+    Cap,
+    Columns,
+    DryRun,
+    Feedback,
+    JudgeName,
+    Samples,
+    TemplateName,
+    column_mapping,
+    output_path,
+    rubric_argument,
+)
 from gradewell.cli.output import AsJson, show, show_json
 from gradewell.cli.service import ApiKey, Url, connect
-from gradewell.core.errors import Invalid
 from gradewell.core.verdicts import Mode
-
-Columns = Annotated[
-    list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Map a column; may be repeated.")
-]
-JudgeName = Annotated[str | None, typer.Option(help="A configured judge.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")]
-Cap = Annotated[float | None, typer.Option(help="Pause before spending more.")]
-
-_FORMATS = ("jsonl", "csv", "xlsx")
 
 
 def batch(
@@ -42,11 +45,11 @@ def batch(
     metric: Annotated[list[str] | None, typer.Option(help="A metric; may be repeated.")] = None,
     mode: Annotated[Mode | None, typer.Option(help="The columns decide by default.")] = None,
     judge: JudgeName = None,
-    template: Annotated[str | None, typer.Option(help="A stored template.")] = None,
-    samples: Annotated[int, typer.Option(help="Independent draws.")] = 1,
-    feedback: Annotated[bool, typer.Option(help="Ask for feedback before the verdict.")] = True,
-    both_orders: Annotated[bool, typer.Option(help="Compare in both orders.")] = True,
-    cache: Annotated[bool, typer.Option(help="Reuse stored replies.")] = True,
+    template: TemplateName = None,
+    samples: Samples = 1,
+    feedback: Feedback = True,
+    both_orders: BothOrders = True,
+    cache: Cache = True,
     max_cost_usd: Cap = None,
     dry_run: DryRun = False,
     name: Annotated[str | None, typer.Option(help="The file's name by default.")] = None,
@@ -89,24 +92,3 @@ def batch(
     raise typer.Exit(
         1 if done.counts.failed or any(m.failed for m in report.metrics.values()) else 0
     )
-
-
-def output_path(file: Path, given: Path | None) -> Path:
-    form = {".csv": "csv", ".tsv": "csv", ".xlsx": "xlsx"}.get(file.suffix.lower(), "jsonl")
-    output = given or file.with_suffix(f".graded.{form}")
-    if output.suffix[1:].lower() not in _FORMATS:
-        raise Invalid("The output must end in .jsonl, .csv or .xlsx.")
-    if output.resolve() == file.resolve():
-        raise Invalid("The output is the input file. Name another.")
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Invalid(f"The folder {output.parent} cannot be made: {error.strerror}.") from None
-    return output
-
-
-def column_mapping(given: list[str] | None) -> dict[str, str]:
-    for entry in given or ():
-        if "=" not in entry:
-            raise Invalid(f"--column {entry}: write FIELD=COLUMN, such as response=model_output.")
-    return dict(entry.split("=", 1) for entry in given or ())

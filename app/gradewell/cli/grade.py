@@ -1,18 +1,22 @@
 """`gradewell grade`"""
 
-import os
-import re
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from gradewell.cli.arguments import (
+    BothOrders,
+    Cache,
+    Feedback,
+    JudgeName,
+    Samples,
+    TemplateName,
+    rubric_argument,
+)
 from gradewell.cli.output import AsJson, show, show_json, show_warnings, verdict_line, wrapped
 from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import Invalid
-
-_FILE_LIKE = re.compile(r"\S*/\S*|\S+\.\w{1,5}|.*\.(?:ya?ml|json|txt|md)", re.IGNORECASE)
 
 
 def grade(
@@ -29,12 +33,12 @@ def grade(
     ] = None,
     reference_answer: Annotated[str | None, typer.Option(help="An ideal answer.")] = None,
     context: Annotated[list[str] | None, typer.Option(help="A passage; may be repeated.")] = None,
-    template: Annotated[str | None, typer.Option(help="A stored template.")] = None,
-    judge: Annotated[str | None, typer.Option(help="A configured judge.")] = None,
-    samples: Annotated[int, typer.Option(help="Independent draws.")] = 1,
-    feedback: Annotated[bool, typer.Option(help="Ask for feedback before the verdict.")] = True,
-    both_orders: Annotated[bool, typer.Option(help="Compare in both orders.")] = True,
-    cache: Annotated[bool, typer.Option(help="Reuse stored replies.")] = True,
+    template: TemplateName = None,
+    judge: JudgeName = None,
+    samples: Samples = 1,
+    feedback: Feedback = True,
+    both_orders: BothOrders = True,
+    cache: Cache = True,
     as_json: AsJson = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -68,15 +72,6 @@ def grade(
     if result.feedback:
         show(f"\n{wrapped(result.feedback)}")
     show_warnings(result.warnings)
-
-
-def rubric_argument(given: str, folder: Path = Path()) -> Any:
-    """A mistyped file name must be an error, and not become the rubric's text."""
-    if not (_FILE_LIKE.fullmatch(given) or (" " in given and os.path.isfile(folder / given))):  # noqa: PTH113
-        return given
-    from gradewell.services.library_files import read_rubric_file
-
-    return read_rubric_file(folder / given, name="inline").rubric
 
 
 def _stdin() -> str:

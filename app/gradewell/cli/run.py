@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gradewell.cli.batch import DryRun
+from gradewell.cli.arguments import DryRun
 from gradewell.cli.output import AsJson
 from gradewell.cli.service import ApiKey, Url
 from gradewell.core.errors import GradewellError

@@ -110,10 +110,8 @@ def show_leaderboard(found: Leaderboard) -> None:
 
 def show_audit(found: Audit) -> None:
     for name, check in found.checks.items():
-        show(
-            f"{name}: "
-            f"{'FLAGGED' if check.flagged else 'not flagged'}\n{wrapped(check.sentence, '  ')}"
-        )
+        show(f"{name}: {'FLAGGED' if check.flagged else 'not flagged'}")
+        show(wrapped(check.sentence, "  "))
         for one in check.examples if check.flagged else ():
             show(f"  from {one.original_verdict} to {one.verdict} in grade {one.grade_id}")
     show("\n".join(["", *found.notes, f"Batch: {found.id}"]))
@@ -124,10 +122,8 @@ def estimate(interval: Interval | None, digits: int = 2) -> str:
         return "none"
     if interval.low is None:
         return f"{interval.value:.{digits}f}"
-    return (
-        f"{interval.value:.{digits}f} (95% interval "
-        f"{interval.low:.{digits}f}–{interval.high:.{digits}f})"
-    )
+    value, low, high = (f"{x:.{digits}f}" for x in (interval.value, interval.low, interval.high))
+    return f"{value} (95% interval {low}–{high})"
 
 
 def _figure(metric: MetricSummary) -> str:

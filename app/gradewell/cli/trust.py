@@ -1,18 +1,23 @@
 """`gradewell report`, `compare`, `leaderboard` and `audit`"""
 
-import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from gradewell.cli.batch import Cap, Columns, DryRun, JudgeName, column_mapping
-from gradewell.cli.grade import rubric_argument
+from gradewell.cli.arguments import (
+    Cap,
+    Columns,
+    DryRun,
+    JudgeName,
+    column_mapping,
+    file_or_batch,
+    rubric_argument,
+)
 from gradewell.cli.output import AsJson, show, show_json, show_warnings
 from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import Invalid
-from gradewell.core.ids import ID_PATTERN
 
 if TYPE_CHECKING:
     from gradewell.client import Client
@@ -127,16 +132,14 @@ def _input(
     source: str, rubric: str | None, column: list[str] | None, judge: str | None
 ) -> tuple[Path | None, dict[str, Any]]:
     options = {"rubric": rubric and rubric_argument(rubric), "judge": judge}
-    if re.fullmatch(ID_PATTERN, source):
-        return None, options | {"from_batch": source}
-    if not Path(source).is_file():
-        raise Invalid(f"{source} is neither a file nor a batch's id.")
-    return Path(source), options | {"columns": column_mapping(column)}
+    if isinstance(found := file_or_batch(source), Path):
+        return found, options | {"columns": column_mapping(column)}
+    return None, options | {"from_batch": found}
 
 
 def _grade(
     client: "Client",
-    kind: Any,
+    kind: Literal["leaderboard", "audit"],
     items: Path | None,
     options: dict[str, Any],
     cap: float | None,

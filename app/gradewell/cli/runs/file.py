@@ -1,17 +1,14 @@
 """Reads the file that describes a run."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from gradewell.cli.batch import output_path
-from gradewell.cli.grade import rubric_argument
+from gradewell.cli.arguments import file_or_batch, output_path, rubric_argument
 from gradewell.cli.runs.gates import Gate, read_gates
 from gradewell.core.errors import ConfigError, Invalid
-from gradewell.core.ids import ID_PATTERN
 from gradewell.schemas.base import Input, suggestion, validated
 from gradewell.schemas.batches import BatchOptions
 from gradewell.schemas.config import CodeConfig, ConfigFile, MetricConfig
@@ -102,11 +99,10 @@ def _evaluation(given: Any, path: Path) -> Evaluation:
 
 
 def _baseline(given: str, folder: Path) -> Path | str:
-    if re.fullmatch(ID_PATTERN, given):
-        return given
-    if not (file := folder / Path(given).expanduser()).is_file():
-        raise Invalid(f"baseline: {file} is neither a file nor a batch's id.")
-    return file
+    try:
+        return file_or_batch(given, folder)
+    except Invalid as error:
+        raise Invalid(f"baseline: {error.message}") from None
 
 
 def _metrics(given: Any) -> tuple[Any, dict[str, Any]]:

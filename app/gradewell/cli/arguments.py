@@ -1,0 +1,64 @@
+"""The options that several commands take, and how their values are read."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gradewell.core.errors import Invalid
+from gradewell.core.ids import ID_PATTERN
+
+Columns = Annotated[
+    list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Map a column; may be repeated.")
+]
+JudgeName = Annotated[str | None, typer.Option(help="A configured judge.")]
+TemplateName = Annotated[str | None, typer.Option(help="A stored template.")]
+Samples = Annotated[int, typer.Option(help="Independent draws.")]
+Feedback = Annotated[bool, typer.Option(help="Ask for feedback before the verdict.")]
+BothOrders = Annotated[bool, typer.Option(help="Compare in both orders.")]
+Cache = Annotated[bool, typer.Option(help="Reuse stored replies.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")]
+Cap = Annotated[float | None, typer.Option(help="Pause before spending more.")]
+
+_FILE_LIKE = re.compile(r"\S*/\S*|\S+\.\w{1,5}|.*\.(?:ya?ml|json|txt|md)", re.IGNORECASE)
+_FORMATS = ("jsonl", "csv", "xlsx")
+
+
+def file_or_batch(given: str, folder: Path = Path()) -> Path | str:
+    if re.fullmatch(ID_PATTERN, given):
+        return given
+    if not (file := folder / Path(given).expanduser()).is_file():
+        raise Invalid(f"{file} is neither a file nor a batch's id.")
+    return file
+
+
+def rubric_argument(given: str, folder: Path = Path()) -> Any:
+    """A mistyped file name must be an error, and not become the rubric's text."""
+    if not (_FILE_LIKE.fullmatch(given) or (" " in given and os.path.isfile(folder / given))):  # noqa: PTH113
+        return given
+    from gradewell.services.library_files import read_rubric_file
+
+    return read_rubric_file(folder / given, name="inline").rubric
+
+
+def output_path(file: Path, given: Path | None) -> Path:
+    form = {".csv": "csv", ".tsv": "csv", ".xlsx": "xlsx"}.get(file.suffix.lower(), "jsonl")
+    output = given or file.with_suffix(f".graded.{form}")
+    if output.suffix[1:].lower() not in _FORMATS:
+        raise Invalid("The output must end in .jsonl, .csv or .xlsx.")
+    if output.resolve() == file.resolve():
+        raise Invalid("The output is the input file. Name another.")
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"The folder {output.parent} cannot be made: {error.strerror}.") from None
+    return output
+
+
+def column_mapping(given: list[str] | None) -> dict[str, str]:
+    for entry in given or ():
+        if "=" not in entry:
+            raise Invalid(f"--column {entry}: write FIELD=COLUMN, such as response=model_output.")
+    return dict(entry.split("=", 1) for entry in given or ())
