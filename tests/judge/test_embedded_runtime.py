@@ -91,7 +91,7 @@ def supervisor_and_server(runtime):
 def test_constructing_touches_nothing_and_imports_nothing_heavy(tmp_path):
     script = (
         "import sys, pathlib; from gradewell.judge.embedded import Runtime;"
-        "runtime = Runtime(None, pathlib.Path('models')); runtime.stop();"
+        "runtime = Runtime(None, pathlib.Path('models'), 256); runtime.stop();"
         "print(runtime.alive, {'numpy', 'gguf', 'huggingface_hub', 'xllamacpp'} & {*sys.modules})"
     )
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)

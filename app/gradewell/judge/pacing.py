@@ -1,4 +1,7 @@
-"""Spaces calls out to a judge's configured request and token rates."""
+"""Spaces calls out to a judge's configured request and token rates.
+
+aiolimiter's buckets belong to one process, and these rates hold for all the workers together.
+"""
 
 from collections.abc import Awaitable, Callable
 

@@ -122,7 +122,10 @@ class Patience:
 
 
 class Retries:
-    """The failures of one call."""
+    """The failures of one call.
+
+    stamina counts every failure alike, while a 429 from a judge at work must use up no attempt.
+    """
 
     def __init__(self, attempts: int, patience: Patience) -> None:
         self._patience = patience

@@ -1,4 +1,7 @@
-"""How well two sets of verdicts agree, and how well people agree with each other."""
+"""How well two sets of verdicts agree, and how well people agree with each other.
+
+scipy's statistics take rows. These take counts, so that all the resamples are done in one step.
+"""
 
 from collections.abc import Hashable, Sequence
 from typing import Any

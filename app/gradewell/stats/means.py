@@ -102,6 +102,7 @@ class ClusteredMean:
 
 
 def wilson(p: float, n: float, z: float) -> Bounds:
+    """scipy's takes whole counts, and an effective sample size is a fraction."""
     centre = (p + z * z / (2 * n)) / (1 + z * z / n)
     half = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
     return Bounds(p, max(0.0, min(p, centre - half)), min(1.0, max(p, centre + half)))

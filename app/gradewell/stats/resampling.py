@@ -1,4 +1,4 @@
-"""The cluster bootstrap, on sums so that its cost does not grow with the rows."""
+"""The cluster bootstrap. Unlike scipy's it works on sums, so more rows cost it no more."""
 
 from collections.abc import Callable, Hashable, Sequence
 

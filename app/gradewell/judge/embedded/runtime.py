@@ -32,7 +32,7 @@ class Endpoint:
 class Runtime:
     """A model and the server that runs it. Every method may be called from any thread."""
 
-    def __init__(self, model: str | None, folder: Path, context_tokens: int = 8192) -> None:
+    def __init__(self, model: str | None, folder: Path, context_tokens: int) -> None:
         self._model = model
         self._folder = folder
         self._context_tokens = context_tokens

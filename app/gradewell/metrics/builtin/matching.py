@@ -58,7 +58,10 @@ class Contains(Metric):
 
 
 class Regex(Metric):
-    """1 if the response matches `pattern`, in Python's syntax."""
+    """1 if the response matches `pattern`, in Python's syntax.
+
+    It runs in a host, which is killed if a pattern runs away, so it needs neither re2 nor `regex`.
+    """
 
     class Config(Input):
         pattern: str = Field(min_length=1, max_length=2000)

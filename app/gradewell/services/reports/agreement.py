@@ -34,7 +34,8 @@ class PositionTally:
             shown_first=(first == "A") + (second == "B"),
         )
         if people:
-            self._counts.update(asked=2, right=[first, second].count(people.people.shown))  # type: ignore[arg-type]
+            theirs = people.people.shown
+            self._counts.update(asked=2, right=(first == theirs) + (second == theirs))
 
     def position(self) -> Position:
         def share(part: str, whole: str) -> float | None:

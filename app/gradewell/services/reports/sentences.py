@@ -6,7 +6,7 @@ from gradewell.schemas.estimates import Estimates, Interval
 from gradewell.schemas.reports import Summary
 from gradewell.schemas.trust import Agreed, Position
 
-_STRENGTHS = [(0.8, "strong"), (0.6, "good"), (0.4, "moderate"), (0.2, "weak"), (-9, "hardly any")]
+_STRENGTHS = [(0.8, "strong"), (0.6, "good"), (0.4, "moderate"), (0.2, "weak")]
 
 
 def spoken(estimate: Interval, *, percent: bool = False, signed: bool = False) -> str:
@@ -40,14 +40,11 @@ def _estimates(
     if people := found.corrected:
         said = (
             f"People would give {subject} of {spoken(people, percent=percent)}, going by "
-            f"{found.labels:,} "
-            "labelled items."
+            f"{found.labels:,} labelled items."
         )
         if not (people.low or 0) <= found.judge.value <= (people.high or 0):
-            said += (
-                " The judge's figure is too "
-                f"{'high' if found.judge.value > people.value else 'low'}."
-            )
+            way = "high" if found.judge.value > people.value else "low"
+            said += f" The judge's figure is too {way}."
     elif found.labels_needed is None:
         return
     else:
@@ -118,4 +115,4 @@ def _position(found: Position | None) -> Iterator[tuple[str, str]]:
 
 
 def _strength(estimate: Interval) -> str:
-    return next(words for least, words in _STRENGTHS if estimate.value >= least or least < -1)
+    return next((words for least, words in _STRENGTHS if estimate.value >= least), "hardly any")

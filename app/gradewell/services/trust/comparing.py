@@ -45,10 +45,8 @@ class _Paired:
             self._baseline += baseline
 
     def difference(self, low: float = 0, span: float = 1, step: float = 0) -> Difference:
-        count, change = (
-            self.differences.count,
-            interval(self.differences.mean(None, None, step), (0, span)),
-        )
+        count = self.differences.count
+        change = interval(self.differences.mean(None, None, step), (0, span))
         baseline = round(low + span * self._baseline / count, 12) if count else None
         candidate = round(baseline + change.value, 12) if change and baseline is not None else None
         return Difference(pairs=count, baseline=baseline, candidate=candidate, difference=change)

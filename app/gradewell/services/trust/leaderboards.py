@@ -80,9 +80,8 @@ def _by_instruction(source: Source) -> dict[str, list[Row]]:
 
     found, systems, size = defaultdict[str, list[Row]](list), set[str](), 0
     for row in valid_rows(source, fault_of):
-        found[
-            digest([row.values.get(name) for name in ("instruction", "context", "rubric")])
-        ].append(row)
+        asked = [row.values.get(name) for name in ("instruction", "context", "rubric")]
+        found[digest(asked)].append(row)
         systems.add(row.values["system"])
         size += len(to_json(row.values))
         if size > limits.DATASET_METRIC_CHARS or len(systems) > _MOST_SYSTEMS:
