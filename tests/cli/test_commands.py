@@ -13,11 +13,44 @@ from tests.support.scripted_judge import error, weighed
 ASK = ("grade", "-i", "What is 2 + 2?", "--rubric", "helpfulness")
 
 
-def test_help_loads_no_server_library():
-    code = "import sys, gradewell.cli; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+EVERY_HELP = """
+import sys
 
-    assert {"fastapi", "sqlalchemy", "openai", "pydantic"} & set(loaded) == set()
+before = set(sys.modules)
+import typer
+from gradewell.cli import app
+
+def ask(command, *words):
+    app([*words, "--help"], prog_name="gradewell", standalone_mode=False)
+    print(*set(sys.modules) - before, file=sys.stderr)
+    for name, inner in getattr(command, "commands", {}).items():
+        ask(inner, *words, name)
+
+ask(typer.main.get_command(app))
+"""
+# Typer loads these itself, to read the options that come before a command.
+PYDANTIC = {
+    "pydantic",
+    "pydantic_core",
+    "annotated_types",
+    "typing_extensions",
+    "typing_inspection",
+}
+
+
+def test_no_help_loads_a_library_or_the_service():
+    def libraries(modules):
+        names = {module.partition(".")[0] for module in modules.split() if module[0] != "_"}
+        return names - sys.stdlib_module_names - {"gradewell", "typer"}
+
+    done = subprocess.run([sys.executable, "-c", EVERY_HELP], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    after_the_first, *_, after_all = done.stderr.splitlines()
+
+    assert "Usage: gradewell rubrics publish" in done.stdout
+    assert libraries(after_the_first) <= {"annotated_doc", "shellingham"}
+    assert libraries(after_all) - libraries(after_the_first) <= PYDANTIC
+    assert set(re.findall(r"\bgradewell\.(\w+)", after_all)) == {"cli", "core"}
 
 
 def test_grade_needs_no_server_and_stores_the_grade(configure, judge):
