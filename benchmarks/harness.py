@@ -68,24 +68,31 @@ class Service:
         return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     @property
+    def megabytes(self) -> float:
+        return self._memory("VmRSS")
+
+    @property
     def peak_megabytes(self) -> float:
-        return (
-            int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1])
-            / 1024
-        )
+        return self._memory("VmHWM")
+
+    def _memory(self, name: str) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(rf"{name}:\s*(\d+)", status)[1]) / 1024
 
     def items(self, count: int, size: int = 1500) -> Path:
         """New ones each time, so that none is in the cache of a database that is used again."""
         seed = random.randrange(10**6)
         return write_items(self.folder / f"{seed}.jsonl", count, size, seed)
 
-    def run(self, items: Path) -> dict[str, Any]:
-        """Uploads a file, and returns its batch once that has stopped."""
+    def submit(self, items: Path) -> str:
         with items.open("rb") as file:
             options = {"options": json.dumps({"rubric": "helpfulness"})}
             sent = self.http.post("/v1/batches/upload", files={"file": file}, data=options)
-        path = f"/v1/batches/{sent.raise_for_status().json()['id']}"
-        return self.http.get(path, params={"wait": 3600}).json()
+        return sent.raise_for_status().json()["id"]
+
+    def run(self, items: Path) -> dict[str, Any]:
+        """Uploads a file, and returns its batch once that has stopped."""
+        return self.http.get(f"/v1/batches/{self.submit(items)}", params={"wait": 3600}).json()
 
 
 @contextmanager

@@ -32,6 +32,7 @@ def completion(content: str, logprobs: bool) -> bytes:
 async def serve(options: argparse.Namespace) -> None:
     draw = random.Random(options.seed)
     plain = completion(f"{FEEDBACK}[RESULT] 4", options.logprobs)
+    compared = completion(f"{FEEDBACK}[RESULT] A", options.logprobs)
     structured = completion(json.dumps({"reason": FEEDBACK, "value": "4"}), False)
     stats = {"requests": 0, "throttled": 0, "errors": 0, "replies": 0, "busy": 0.0, "longest": 0.0}
     turns = asyncio.Semaphore(options.queue or 10**6)
@@ -65,9 +66,8 @@ async def serve(options: argparse.Namespace) -> None:
         stats["last"] = time.monotonic()
         stats["longest"] = max(stats["longest"], stats["last"] - arrived)
         wants_json = b'"response_format"' in body
-        return web.Response(
-            body=structured if wants_json else plain, content_type="application/json"
-        )
+        content = structured if wants_json else compared if b"Response B" in body else plain
+        return web.Response(body=content, content_type="application/json")
 
     async def report(_: web.Request) -> web.Response:
         return web.json_response(stats)

@@ -73,7 +73,8 @@ class Saver:
             await asyncio.sleep(seconds)
             with suppress(Unavailable):
                 await self._backend.database.check_writable()
-                return await self._save(self._record, made)
+                await self._save(self._record, made)
+                return
 
     async def _save(self, record: GradeRecord, made: list[CallRecord]) -> None:
         row = grades.prepare(record, self._plan.imported_labels())
