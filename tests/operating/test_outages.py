@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
@@ -92,6 +93,28 @@ def test_postgresql_that_comes_back_empty_is_an_outage(each_api, database_url):
 
     away(each_api.absolute())
     away(each_api.get("/readyz"))
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_batch_stops_spending_though_small_writes_still_fit(database_url, start, judge):
+    api = start(work=True, max_concurrency=4)
+    with connected(database_url) as connection:
+        connection.exec_driver_sql(
+            "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
+            "$$ BEGIN RAISE EXCEPTION 'No space left' USING ERRCODE = 'disk_full'; END $$;"
+            "CREATE TRIGGER no_room BEFORE INSERT ON calls EXECUTE FUNCTION no_room();"
+            "CREATE TRIGGER no_room BEFORE INSERT ON probes EXECUTE FUNCTION no_room()"
+        )
+    batch = api.submit(1000)
+    eventually(lambda: api.get("/readyz").status_code == 503 and not judge.in_flight)
+    paid = judge.requests
+    time.sleep(1)  # Time in which to go wrong.
+    refused(api.absolute(), 503, "disk_full")
+    assert judge.requests <= paid + 4 < 1000
+
+    with connected(database_url) as connection:
+        connection.exec_driver_sql("DROP FUNCTION no_room CASCADE")
+    assert api.stopped(batch)["counts"]["graded"] == judge.requests == 1000
 
 
 def test_a_sqlite_file_that_is_taken_away_acknowledges_nothing(api, judge):

@@ -39,6 +39,8 @@ def start(form: LogFormat | None, level: LogLevel) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("gradewell").setLevel(level.upper())
+    # It would repeat, at every try, what the one line about an outage has said.
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
     events.propagate = True
 
 

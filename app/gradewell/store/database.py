@@ -48,6 +48,7 @@ class Database:
         self._reading = ThreadPoolExecutor(_READERS, "gradewell-read")
         self._reading_long = ThreadPoolExecutor(_LONG_READERS, "gradewell-read-long")
         self._writing = ThreadPoolExecutor(writers, "gradewell-write")
+        self._probing: asyncio.Task[Unavailable | None] | None = None
         self._scrubbing: asyncio.Task[None] | None = None
 
     def __str__(self) -> str:
@@ -84,13 +85,18 @@ class Database:
         """Runs `change` in one transaction, which is on disk when this returns."""
         return await _on(self._writing, self._write, lambda link: change(link, *args, **kwargs))
 
+    @property
+    def writes_fail(self) -> bool:
+        """From a failed write until `check_writable` next passes."""
+        return self._outages.writes_fail
+
     async def check_writable(self) -> None:
         """Raises while writes fail, so that nothing is paid for which could not be stored."""
-        if self._outages.writes_fail:
-            row = {"id": new_id(), "ballast": os.urandom(_PROBE_BYTES)}
-            await self.write(lambda link: link.execute(probes.insert(), row).close())
-            await self.write(lambda link: link.execute(probes.delete()).close())
-            self._outages.recovered()
+        if self.writes_fail:
+            if self._probing is None or self._probing.done():
+                self._probing = asyncio.create_task(self._probe())
+            if failure := await asyncio.shield(self._probing):
+                raise Unavailable(failure.message, code=failure.code)
 
     async def scrub(self) -> None:
         """Empties SQLite's write-ahead log, which still holds what was just deleted.
@@ -102,13 +108,15 @@ class Database:
             while not await self._scrubbed():
                 await asyncio.sleep(_SCRUB_AGAIN_SECONDS)
 
-        is_due = self._scrubbing is not None and not self._scrubbing.done()
-        if self.is_sqlite and not is_due and not await self._scrubbed():
-            self._scrubbing = self._scrubbing if is_due else asyncio.create_task(until_done())
+        def is_due() -> bool:
+            return self._scrubbing is not None and not self._scrubbing.done()
+
+        if self.is_sqlite and not (is_due() or await self._scrubbed() or is_due()):
+            self._scrubbing = asyncio.create_task(until_done())
 
     async def close(self) -> None:
-        if self._scrubbing:
-            self._scrubbing.cancel()
+        for task in filter(None, (self._scrubbing, self._probing)):
+            task.cancel()
         await asyncio.to_thread(self._close)
 
     def _close(self) -> None:
@@ -131,6 +139,16 @@ class Database:
     def _write(self, change: Callable[[Connection], T], asked_at: float) -> T:
         with self._outages.typed(asked_at, writes=True), self._writer.begin() as connection:
             return change(connection)
+
+    async def _probe(self) -> Unavailable | None:
+        row = {"id": new_id(), "ballast": os.urandom(_PROBE_BYTES)}
+        try:
+            await self.write(lambda link: link.execute(probes.insert(), row).close())
+            await self.write(lambda link: link.execute(probes.delete()).close())
+        except Unavailable as failure:
+            return failure
+        self._outages.recovered()
+        return None
 
     async def _scrubbed(self) -> bool:
         # On the writer's thread, so that it need not wait for this process's own writes.

@@ -99,6 +99,7 @@ class Feeder:
 
     async def _claim_what_fits(self) -> bool:
         database = self._backend.database
+        await database.check_writable()
         offers = await database.read(batches.offers, self._backend.own_batches)
         moment = time.monotonic()
         for chunk_id in [key for key, held in self._held.items() if held.expires < moment]:

@@ -75,7 +75,9 @@ class Shift(Patience):
             raise Stopped
 
     async def proceed(self) -> None:
-        while not self.stopped and time.monotonic() - self._seen_at > self._lease:
+        while not self.stopped and (
+            time.monotonic() - self._seen_at > self._lease or self._backend.database.writes_fail
+        ):
             await self.sleep(_GROUP_SECONDS)
         if self.stopped:
             raise Stopped
