@@ -21,7 +21,14 @@ from gradewell.schemas.comparisons import (
 from gradewell.schemas.trust import Audit, AuditOptions, AuditRequest, RubricAgreement
 from gradewell.services.batches import creating
 from gradewell.services.batches.deriving import Derivation
-from gradewell.services.trust import audit_items, audits, comparing, leaderboards, standings
+from gradewell.services.trust import (
+    audit_items,
+    audits,
+    comparing,
+    leaderboard_items,
+    leaderboards,
+    standings,
+)
 
 routes = router("", "trust")
 
@@ -88,7 +95,7 @@ _add_routes(
     LeaderboardOptions,
     LeaderboardRequest,
     Leaderboard,
-    leaderboards.pairing,
+    leaderboard_items.pairing,
     leaderboards.leaderboard,
 )
 _add_routes("audit", AuditOptions, AuditRequest, Audit, audit_items.auditing, audits.audit)

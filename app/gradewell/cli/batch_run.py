@@ -13,7 +13,7 @@ import typer
 from gradewell.cli.output import show, show_warnings
 from gradewell.client import Batch, Client
 from gradewell.client.progress import progress_bar
-from gradewell.compat.waiting import wait_or_pause
+from gradewell.client.waiting import wait_or_pause
 from gradewell.core.errors import GradewellError
 from gradewell.core.text import digest
 from gradewell.schemas.batches import BatchKind

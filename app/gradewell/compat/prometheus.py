@@ -8,7 +8,7 @@ from typing import Any
 
 from gradewell.client import Client, Grade
 from gradewell.client.arguments import Many, Rubric
-from gradewell.compat.waiting import wait_or_pause
+from gradewell.client.waiting import wait_or_pause
 from gradewell.core import limits
 from gradewell.core.errors import GradewellError
 from gradewell.core.outcomes import Failure

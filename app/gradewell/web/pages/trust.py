@@ -9,7 +9,12 @@ from gradewell.schemas.comparisons import ComparisonQuery, LeaderboardRequest
 from gradewell.schemas.trust import AuditRequest
 from gradewell.services.batches import control
 from gradewell.services.reports.building import batch_report
-from gradewell.services.trust import audit_items, comparing, leaderboards, standings
+from gradewell.services.trust import (
+    audit_items,
+    comparing,
+    leaderboard_items,
+    standings,
+)
 from gradewell.web import starting
 from gradewell.web.routing import Pages
 from gradewell.web.visit import Visit
@@ -57,4 +62,4 @@ async def compare(visit: Visit, batch_id: str) -> Response:
 
 
 starting.add_form(pages, "audit", AuditRequest, audit_items.auditing)
-starting.add_form(pages, "leaderboard", LeaderboardRequest, leaderboards.pairing)
+starting.add_form(pages, "leaderboard", LeaderboardRequest, leaderboard_items.pairing)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from gradewell.client import Batch, Client
-from gradewell.schemas.batches import ACTIVE
+from gradewell.client.clients import Client
+from gradewell.schemas.batches import ACTIVE, Batch
 
 
 def wait_or_pause(client: Client, batch: Batch, wait: Callable[[Batch], Batch]) -> Batch:
