@@ -4,10 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from gradewell.api.access import Door
-from gradewell.api.app import create_app
 from tests.contract import breaking
 from tests.contract.public_names import public_names
+from tests.contract.samples import idle_app
 
 ROOT = Path(__file__).parents[2]
 DOCUMENT = "docs/openapi.json"
@@ -17,7 +16,7 @@ BREAKS = {API: breaking.in_api, NAMES: breaking.in_names}
 
 def current():
     """The text that each file would have, by its path."""
-    document = json.dumps(create_app(None, Door()).openapi(), indent=2) + "\n"
+    document = json.dumps(idle_app().openapi(), indent=2) + "\n"
     return {DOCUMENT: document, API: document, NAMES: _one_a_line(public_names())}
 
 

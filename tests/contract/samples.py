@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 from string import Template
+from unittest.mock import Mock
 
 from fastapi.routing import iter_route_contexts
 
@@ -51,12 +52,17 @@ class Sample:
         return replace(self, line=line, body=body)
 
 
+def idle_app():
+    """With no backend, for its routes and its document."""
+    return with_pages(create_app(Mock(), Door()))
+
+
 @cache
 def routes():
     """All that the app serves, as (method, route). A mounted folder counts as one GET."""
     return [
         (method, route)
-        for route in iter_route_contexts(with_pages(create_app(None, Door())).routes)
+        for route in iter_route_contexts(idle_app().routes)
         for method in sorted(route.methods or ["GET"])
         if method != "HEAD" or "GET" not in route.methods
     ]
