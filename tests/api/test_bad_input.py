@@ -82,6 +82,15 @@ def test_a_body_that_is_not_json_says_so(api):
     refused(api.send_json(PATH, ITEM, form), 415, "unsupported_media_type")
 
 
+def test_an_upload_with_two_sets_of_options_is_refused_as_one_would_be_lost(api):
+    parts = [("options", (None, text)) for text in ('{"max_cost_usd": 1}', '{"rubric": "honesty"}')]
+    parts.append(("file", ("a.csv", "instruction,response\nWhy?,So.")))
+    form = {"Content-Type": "multipart/form-data; boundary=parts"}
+    response = api.post("/v1/batches/upload", files=parts, headers=form)
+
+    assert refused(response, 422, "invalid_request")["field"] == "options"
+
+
 def test_unknown_routes_and_methods_are_problems(api):
     refused(api.get("/v1/nothing"), 404, "not_found")
     refused(api.put("/v1/judges"), 405, "method_not_allowed")

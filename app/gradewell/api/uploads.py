@@ -55,6 +55,8 @@ async def upload(request: Request, model: type[M]) -> AsyncIterator[tuple[Binary
         file, options = form.get("file"), form.get("options")
         if not isinstance(file, UploadFile) or len(form.getlist("file")) > 1:
             raise Invalid("file is required, once, as a part with a file name.", field="file")
+        if len(form.getlist("options")) > 1:
+            raise Invalid("options is given twice. Put them all in one object.", field="options")
         if isinstance(options, UploadFile):
             content = await options.read(limits.BATCH_BODY_BYTES)
         else:
