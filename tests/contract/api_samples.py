@@ -47,6 +47,7 @@ API = [
     *(Sample(f"GET {path}", role=None) for path in ("/healthz", "/readyz", "/openapi.json")),
     *(Sample(f"GET {path}", role=None) for path in ("/docs", "/docs/oauth2-redirect")),
     Sample("GET /static-offline-docs/swagger-ui.css", role=None),
+    Sample("GET /metrics", role="app"),
     Sample("GET /v1/judges"),
     Sample("GET /v1/metrics"),
     # Grades
@@ -123,6 +124,8 @@ API = [
         foreign=403,
     ),
     Sample("GET /v1/keys", role="admin"),
+    Sample("GET /v1/keys/$key", role="admin"),
+    Sample("PATCH /v1/keys/$key", {"limits": {"tokens_per_day": 1000}}, role="admin"),
     Sample("DELETE /v1/keys/$spare_key", role="admin"),
     Sample("POST /v1/people", {"name": "$unused_name"}, role="admin"),
     Sample("GET /v1/people", role="admin"),
