@@ -97,7 +97,7 @@ def read_table(
                     "header_repeated",
                     f"Rows that repeat the header, first row {number}, were skipped.",
                 )
-            elif _is_total(cells, answers):
+            elif answers and _is_total(cells, answers):
                 message = f"Rows that sum up the others, first row {number}, were skipped."
                 warnings.add("total_skipped", message)
             elif len(cells) == width:
@@ -117,9 +117,7 @@ def _is_total(cells: list[str], answers: list[int]) -> bool:
         if place < len(cells) and cells[place]:
             return False
     label, *figures = filter(None, map(str.strip, cells))
-    return bool(
-        answers and figures and _TOTAL.fullmatch(label) and all(map(_FIGURE.fullmatch, figures))
-    )
+    return bool(figures and _TOTAL.fullmatch(label) and all(map(_FIGURE.fullmatch, figures)))
 
 
 def _misfit(cells: list[str], least: int, width: int, ragged: bool) -> str | None:
