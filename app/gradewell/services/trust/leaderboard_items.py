@@ -19,7 +19,6 @@ from gradewell.services.batches.checking import Source, valid_rows
 from gradewell.services.batches.deriving import Derivation
 
 _SHARED = ("instruction", "context", "reference_answer", "rubric")
-_MOST_SYSTEMS = 50
 _NO_SYSTEM = "system is required, to say who wrote the response. Map a `system` column in columns."
 
 
@@ -72,9 +71,9 @@ def _by_instruction(source: Source) -> dict[str, list[Row]]:
         found[digest(asked)].append(row)
         systems.add(row.values["system"])
         size += len(to_json(row.values))
-        if size > limits.DATASET_METRIC_CHARS or len(systems) > _MOST_SYSTEMS:
+        if size > limits.DATASET_METRIC_CHARS or len(systems) > limits.SYSTEMS:
             raise LimitExceeded(
-                f"A leaderboard takes up to {_MOST_SYSTEMS} systems and "
+                f"A leaderboard takes up to {limits.SYSTEMS} systems and "
                 f"{limits.DATASET_METRIC_CHARS:,} characters."
             )
     if not any(len({row.values["system"] for row in rows}) > 1 for rows in found.values()):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from gradewell.core import limits
 from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid
 from gradewell.schemas.comparisons import Leaderboard, Ranked
@@ -30,7 +31,7 @@ def _leaderboard(connection: Connection, caller: Caller, batch_id: str) -> Leade
             games.append(Game(one.cluster, one.system, one.system_b, WINS[one.winner]))
             won[one.system].add(one.cluster, WINS[one.winner])
             won[one.system_b].add(one.cluster, 1 - WINS[one.winner])
-    rated = ratings(games) if 0 < len(won) <= _MOST_SYSTEMS else None
+    rated = ratings(games) if 0 < len(won) <= limits.SYSTEMS else None
     systems = [
         Ranked(
             name=name,
@@ -46,7 +47,7 @@ def _leaderboard(connection: Connection, caller: Caller, batch_id: str) -> Leade
     if not rated:
         notes.append(
             "Ratings need graded pairs that link all the systems, of which there may be "
-            f"{_MOST_SYSTEMS}."
+            f"{limits.SYSTEMS}."
         )
     elif systems[0].rank is None:
         notes.append(f"Intervals and ranks need {FEWEST_CLUSTERS} or more different instructions.")
