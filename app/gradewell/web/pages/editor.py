@@ -1,5 +1,6 @@
 """The rubric editor, and the trials beside it."""
 
+import asyncio
 import re
 from pathlib import PurePath
 from typing import Any
@@ -66,7 +67,8 @@ async def import_rubric(visit: Visit) -> Response:
     try:
         if not content.strip():
             raise Invalid("Choose a file, or paste a rubric.")
-        entry = {"name": _slug(name) or "imported"} | rubric_entry(parse_yaml(content))
+        parsed = await asyncio.to_thread(parse_yaml, content)
+        entry = {"name": _slug(name) or "imported"} | rubric_entry(parsed)
         found = validated(NewRubric, entry)
         pinned = await visit.backend.database.read(pin_rubric, visit.caller.project, found.rubric)
     except Invalid as error:
