@@ -1,6 +1,6 @@
 """schemathesis over the live OpenAPI document: no 5xx, and no reply outside the schema.
 
-`FUZZ_EXAMPLES=100` makes it a long run: on both databases, with a new seed and every boundary.
+`FUZZ_EXAMPLES=20` makes it a long run: on both databases, with a new seed and every boundary.
 """
 
 import json
