@@ -24,6 +24,12 @@ def test_the_committed_files_are_up_to_date(texts):
     assert stale == [], "Run: make contract"
 
 
+def test_a_route_that_answers_in_text_still_fails_with_a_problem(api):
+    replies = api.fetch("/openapi.json")["paths"]["/metrics"]["get"]["responses"]
+
+    assert list(replies["default"]["content"]) == ["application/problem+json"]
+
+
 def test_the_service_serves_that_document(api, texts):
     assert api.fetch("/openapi.json") == json.loads(texts[DOCUMENT])
 

@@ -77,8 +77,9 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for operation in operations.values():
-            content = operation["responses"]["default"]["content"]
-            content[problems.MEDIA_TYPE] = content.pop("application/json")
+            failure = operation["responses"]["default"]
+            [shape] = failure["content"].values()  # Under the media type of the route's own reply.
+            failure["content"] = {problems.MEDIA_TYPE: shape}
             if path.startswith("/v1/") or path == "/metrics":
                 operation["security"] = [{"key": []}]
     return document
