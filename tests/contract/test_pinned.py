@@ -34,6 +34,14 @@ def test_the_service_serves_that_document(api, texts):
     assert api.fetch("/openapi.json") == json.loads(texts[DOCUMENT])
 
 
+def test_the_document_guarantees_each_field_of_a_reply_and_demands_none_with_a_default(api, texts):
+    schemas = json.loads(texts[DOCUMENT])["components"]["schemas"]
+
+    assert set(schemas["Grade"]["required"]) == set(api.grade())
+    assert schemas["InlineTemplate"]["required"] == ["source"]
+    assert "grade_id" not in schemas["Problem"]["required"]
+
+
 @pytest.mark.parametrize(
     ("path", "name", "change"),
     [

@@ -9,6 +9,7 @@ from gradewell import __version__
 from gradewell.api import (
     authoring,
     batches,
+    described,
     grades,
     health,
     keys,
@@ -82,4 +83,5 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
             failure["content"] = {problems.MEDIA_TYPE: shape}
             if path.startswith("/v1/") or path == "/metrics":
                 operation["security"] = [{"key": []}]
+    described.guarantee_fields(document)
     return document

@@ -1,5 +1,7 @@
 """The parts of the OpenAPI document that FastAPI cannot work out from a route's types."""
 
+import json
+import re
 from typing import Any
 
 from fastapi.responses import StreamingResponse
@@ -57,3 +59,19 @@ def events(data: Schema) -> dict[str, Any]:
     """Options for a route of server-sent events."""
     event = {"type": "object", "required": ["data"], "properties": {"data": json_text(data)}}
     return streams({"text/event-stream": event | {"description": "Each event."}})
+
+
+def guarantee_fields(document: Schema) -> None:
+    """A reply holds every field, though FastAPI calls those with a default optional."""
+    schemas = document["components"]["schemas"]
+    operations = [one for methods in document["paths"].values() for one in methods.values()]
+    # A problem leaves out what it does not have.
+    waiting = [[one.get("requestBody"), one["responses"]["default"]] for one in operations]
+    replies = dict(schemas)
+    while waiting:
+        for name in re.findall(_REFERENCE.format(model=r'([^"]+)'), json.dumps(waiting.pop())):
+            if name in replies:
+                waiting.append(replies.pop(name))
+    for schema in replies.values():
+        if "properties" in schema:
+            schema["required"] = list(schema["properties"])
