@@ -96,6 +96,11 @@ def test_unknown_routes_and_methods_are_problems(api):
     refused(api.put("/v1/judges"), 405, "method_not_allowed")
 
 
+def test_an_empty_id_or_a_closing_slash_is_not_sent_on_to_another_route(api):
+    refused(api.get("/v1/grades/"), 404, "not_found")
+    refused(api.delete("/v1/rubrics/honesty%2F"), 404, "not_found")
+
+
 def test_unstorable_text_in_an_item_or_reply_is_replaced_alike_on_both_databases(each_api, judge):
     judge.says("Odd \x00\ud83d. [RESULT] 2")
     grade = each_api.grade(response="a\x00b\ud800", system="\x00", metadata={"k\x00": ["\udfff"]})

@@ -33,6 +33,8 @@ def create_app(backend: Backend, door: Door) -> FastAPI:
         version=__version__,
         summary="Grades responses with a judge model, and keeps every call.",
         redoc_url=None,
+        # Or an empty id would be sent on to the route above it, and from HTTPS to HTTP.
+        redirect_slashes=False,
         telemetry=_NO_TELEMETRY,
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
