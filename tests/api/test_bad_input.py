@@ -94,6 +94,7 @@ def test_an_upload_with_two_sets_of_options_is_refused_as_one_would_be_lost(api)
 def test_unknown_routes_and_methods_are_problems(api):
     refused(api.get("/v1/nothing"), 404, "not_found")
     refused(api.put("/v1/judges"), 405, "method_not_allowed")
+    assert api.post("/v1/batches/any").headers["allow"] == "DELETE, GET, PATCH"
 
 
 def test_an_empty_id_or_a_closing_slash_is_not_sent_on_to_another_route(api):

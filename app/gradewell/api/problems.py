@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
@@ -100,6 +101,13 @@ def retry_headers(error: GradewellError | None) -> dict[str, str]:
     return {}
 
 
+def _methods(request: Request) -> list[str]:
+    """All that the path takes. Starlette names only those of its first route."""
+    routes = iter_route_contexts(request.app.routes)
+    found = (one.methods or () for one in routes if one.path_regex.match(request.scope["path"]))
+    return sorted({method for methods in found for method in methods})
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(GradewellError)
     async def known(_: Request, error: GradewellError) -> Response:
@@ -123,4 +131,6 @@ def install(app: FastAPI) -> None:
         detail = f"{error.detail}: {request.method} {request.url.path}. /docs lists the routes."
         response = problem(error.status_code, code, detail)
         response.headers.update(error.headers or {})
+        if error.status_code == 405 and (methods := _methods(request)):
+            response.headers["Allow"] = ", ".join(methods)
         return response
