@@ -80,7 +80,7 @@ def test_postgresql_goes_away_with_a_call_in_flight(serving, judge, monkeypatch)
             assert (Scrape(api)("database_up"), Scrape(api)("queue_items")) == (0, None)
 
             postgres.start()
-            eventually(lambda: len(api.fetch("/v1/grades")["data"]) == 2)
+            assert api.grade(response="Five.")["cached"]
             ok(api.absolute({"Idempotency-Key": "1"}, response="Five."), 201)
             assert api.fetch(f"/v1/grades/{first['id']}") == first
             assert (judge.requests, api.fetch("/readyz")["status"]) == (2, "ok")

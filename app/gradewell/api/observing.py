@@ -9,12 +9,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gradewell.api import problems
-from gradewell.core.errors import disk_full
 from gradewell.core.ids import ID_PATTERN, new_id
 from gradewell.monitoring import logs
 from gradewell.monitoring.meters import Meters
-
-log = logging.getLogger("gradewell")
 
 _HEADER = b"x-request-id"
 _CALLERS_ID = re.compile(rb"[\w.:-]{1,64}")
@@ -51,10 +48,8 @@ class Observed:
         except Exception as error:
             if status:
                 raise  # Only a broken connection tells the caller that the reply is not whole.
-            if (known := disk_full(error)) is None:
-                log.exception("A request met a fault.")
             with suppress(OSError):
-                await problems.from_error(known or problems.FAULT)(scope, receive, marked)
+                await problems.from_error(problems.unexpected(error))(scope, receive, marked)
         finally:
             self._note(scope, status or _CALLER_LEFT, time.perf_counter() - started, made)
 

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problems."""
 
+import logging
 import math
 from http import HTTPStatus
 from typing import Any
@@ -13,13 +14,13 @@ from starlette.types import Receive, Scope, Send
 
 from gradewell.core import errors
 from gradewell.core.errors import GradewellError
-from gradewell.core.outcomes import ITEM_FAILURES, Failure
+from gradewell.core.outcomes import ITEM_FAILURES, OUR_FAULT, Failure
 from gradewell.core.text import storable
 from gradewell.schemas.base import explain
 
 MEDIA_TYPE = "application/problem+json"
 
-FAULT = GradewellError("Gradewell has a fault. Its log has the details.", code="internal_error")
+log = logging.getLogger("gradewell")
 
 _MOST_FAULTS = 20
 _STATUS_BY_CODE = {"invalid_json": 400, "body_too_large": 413, "unsupported_media_type": 415}
@@ -93,6 +94,15 @@ def from_error(error: GradewellError) -> Response:
     )
     response.headers.update(retry_headers(error))
     return response
+
+
+def unexpected(error: Exception) -> GradewellError:
+    """What to tell the caller of an exception that nothing handled."""
+    if full := errors.disk_full(error):
+        log.error("A file could not be written, as its disk is full.")
+        return full
+    log.error("A request met a fault.", exc_info=error)
+    return GradewellError(OUR_FAULT.message, code=OUR_FAULT.code)
 
 
 def retry_headers(error: GradewellError | None) -> dict[str, str]:

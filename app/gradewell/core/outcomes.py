@@ -28,6 +28,11 @@ class Failure(BaseModel, frozen=True):
     message: str
 
 
+OUR_FAULT = Failure(
+    code="internal_error", message="Gradewell has a fault. Its log has the details."
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
     verdict: Verdict

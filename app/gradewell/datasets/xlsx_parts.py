@@ -3,7 +3,6 @@
 calamine holds a whole sheet in memory, and openpyxl all its shared strings.
 """
 
-import errno
 import re
 import weakref
 import zipfile
@@ -15,7 +14,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 from xml.parsers import expat
 
-from gradewell.core.errors import InvalidFile, LimitExceeded
+from gradewell.core.errors import InvalidFile, disk_full
 from gradewell.datasets.rows import ROW_CHARS, too_long
 from gradewell.datasets.xlsx_package import Package
 
@@ -36,9 +35,8 @@ def reporting_damage() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            message = "The service's temporary folder has no room to unpack the xlsx file."
-            raise LimitExceeded(f"{message} Upload it as CSV.", field="file") from error
+        if full := disk_full(error):
+            raise full from error
         raise InvalidFile(
             "The xlsx file is damaged or cut off. Open it in a spreadsheet and save it again.",
             field="file",

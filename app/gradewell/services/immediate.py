@@ -1,9 +1,9 @@
 """Grades planned items while their caller waits."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import TypeVar
 
 from gradewell.core.access import HeldKey
@@ -54,10 +54,10 @@ async def grade_all(
         record.trial = trial
         saver = Saver(backend, record, plan, key.id if key else None, expected)
         ledger = Ledger(grade_id, on_sent=saver.sent)
-        async with AsyncExitStack() as until_stored:
+        with ExitStack() as until_stored:
             record.settle(await _result(plan, ledger, patience, until_stored))
             backend.meters.grade(record.result.error)
-            await saver.finish(ledger.calls)
+            await saver.finish(ledger.calls, until_stored)
         return record.public()
 
     measured = planner.measuring.admit(len(plans)) if planner.measuring else nullcontext()
@@ -78,7 +78,7 @@ def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, obje
 
 
 async def _result(
-    plan: Plan, ledger: Ledger, patience: Patience, until_stored: AsyncExitStack
+    plan: Plan, ledger: Ledger, patience: Patience, until_stored: ExitStack
 ) -> Result:
     if not plan.prompts:
         return await grading.answer(plan, [], ledger, patience)
@@ -87,7 +87,7 @@ async def _result(
         questions = grading.questions_of(plan, await plan.judge.connect(patience))
         if plan.options.cache:
             keys = tuple(question.key for question in questions)
-            await until_stored.enter_async_context(_after_its_twin(plan.backend, keys, patience))
+            await _after_its_twin(plan.backend, keys, patience, until_stored)
             read = database.look_up if len(keys) <= 2 else database.read
             ledger.stored = await read(calls.reusable, keys)
     except CallFailed as failed:
@@ -95,17 +95,12 @@ async def _result(
     return await grading.answer(plan, questions, ledger, patience)
 
 
-@asynccontextmanager
 async def _after_its_twin(
-    backend: Backend, keys: tuple[str, ...], patience: Patience
-) -> AsyncIterator[None]:
+    backend: Backend, keys: tuple[str, ...], patience: Patience, until_stored: ExitStack
+) -> None:
     """Waits for a grade under way that asks the same, so as to find its replies in the cache."""
     if twin := backend.being_asked.get(keys):
         await patience.wait(twin.wait(), "while an identical request was being graded")
-        yield
-        return
-    backend.being_asked[keys] = asyncio.Event()
-    try:
-        yield
-    finally:
-        backend.being_asked.pop(keys).set()
+    else:
+        backend.being_asked[keys] = asyncio.Event()
+        until_stored.callback(lambda: backend.being_asked.pop(keys).set())

@@ -1,7 +1,7 @@
 """Stores a grade whose caller is waiting, so that no reply which was paid for is dropped."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import chain, repeat
 
@@ -41,7 +41,7 @@ class Saver:
         if self._timer is None and call.reply is not None:
             self._timer = asyncio.get_running_loop().call_later(_GROUP_SECONDS, self._save_early)
 
-    async def finish(self, made: list[CallRecord]) -> None:
+    async def finish(self, made: list[CallRecord], until_stored: ExitStack) -> None:
         """In an outage the caller is told so, and the grade is still stored when that is over."""
         if self._timer:
             self._timer.cancel()
@@ -51,6 +51,8 @@ class Saver:
             await self._save(self._record, made)
         except Unavailable:
             trying = self._backend.keep_saving(self._until_saved(made))
+            held = until_stored.pop_all()
+            trying.add_done_callback(lambda _: held.close())
             await asyncio.wait([trying], timeout=_CALLER_WAITS_SECONDS)
             if not trying.done():
                 raise

@@ -1,7 +1,6 @@
 """What every page does first and last: who is calling, the form and its token, the headers."""
 
 import hmac
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -9,19 +8,18 @@ from typing import Any
 
 from starlette.datastructures import FormData
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from gradewell.api.access import authenticate
+from gradewell.api.problems import unexpected
 from gradewell.api.routing import check_url, limited_stream, media_type
 from gradewell.core import limits
 from gradewell.core.access import Role
 from gradewell.core.errors import Forbidden, GradewellError, Invalid, Unauthorized
 from gradewell.services import people
 from gradewell.web.visit import SESSION_COOKIE, Visit
-
-log = logging.getLogger("gradewell")
 
 Handler = Callable[..., Awaitable[Response]]
 
@@ -76,9 +74,10 @@ async def serve_page(request: Any, handle: Handler, role: Role | None, limit: in
         response = await handle(visit, **request.path_params)
     except GradewellError as error:
         response = visit.refuse(error)
-    except Exception:
-        log.exception("A page met a fault.")
-        response = visit.refuse(GradewellError("Gradewell has a fault. Its log has the details."))
+    except ClientDisconnect:
+        raise
+    except Exception as error:
+        response = visit.refuse(unexpected(error))
     finally:
         await visit.form.close()
     visit.set_cookies(response)

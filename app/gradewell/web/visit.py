@@ -10,7 +10,7 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from gradewell.api.problems import status_of
+from gradewell.api.problems import retry_headers, status_of
 from gradewell.core import limits
 from gradewell.core.access import ROLES, Caller, Role
 from gradewell.core.errors import GradewellError, Invalid, Unauthorized
@@ -43,6 +43,7 @@ class Visit:
 
     def enter(self, caller: Caller, entry: Entry) -> None:
         self.caller, self.entry, self.name = caller, entry, caller.name
+        self.request.state.caller = caller
         if entry == "open":
             self._take_name(unquote(self.request.cookies.get(_NAME_COOKIE, "")))
 
@@ -93,7 +94,7 @@ class Visit:
                 "",
             )
         page = render(template, visit=self, error=error, notice=notice, **context)
-        return HTMLResponse(page, status_of(error) if error else 200)
+        return HTMLResponse(page, status_of(error) if error else 200, retry_headers(error))
 
     def refuse(self, error: GradewellError) -> Response:
         if "hx-request" in self.request.headers:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gradewell.core.errors import Invalid, Unavailable
 from gradewell.core.ids import new_id
-from gradewell.core.outcomes import Failure
+from gradewell.core.outcomes import OUR_FAULT, Failure
 from gradewell.judge.connection import Connection as JudgeConnection
 from gradewell.judge.exchange import Ledger, Question
 from gradewell.judge.failures import CallFailed
@@ -28,10 +28,6 @@ from gradewell.store.chunks import Chunk
 from gradewell.store.grades import GradeRecord
 
 log = logging.getLogger("gradewell")
-
-_OUR_FAULT = Failure(
-    code="internal_error", message="Gradewell has a fault. Its log has the details."
-)
 
 OnLoad = Callable[[BatchRecord, int], None]
 """Told how many of a batch's items this chunk still holds, whenever that changes."""
@@ -76,7 +72,7 @@ async def _grade_all(
         return
     except Exception:
         log.exception("A chunk of batch %s could not be loaded.", batch.id)
-        shift.stop(Trouble(_OUR_FAULT))
+        shift.stop(Trouble(OUR_FAULT))
         return
     left = len(jobs)
 
@@ -135,7 +131,7 @@ async def _grade(job: _Job, shift: Shift) -> None:
         shift.stop(Trouble(down.failed.failure, down.failed.passing, down.failed.delay))
     except Exception:
         log.exception("The grade %s met a fault.", record.id)
-        _fail(record, _OUR_FAULT, ledger, shift)
+        _fail(record, OUR_FAULT, ledger, shift)
     else:
         shift.progress.grades.append((record, [one for one in ledger.calls[known:] if one.cached]))
 
