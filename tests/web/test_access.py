@@ -36,7 +36,7 @@ def test_a_link_works_once_and_a_session_ends_with_its_person(each_api):
             200,
         ]
         with Visitor(url, link) as person:
-            assert "annotator 1" in person.get("/rubrics").text
+            assert "signed in as annotator 1" in person.get(link).text
             assert stranger.submit(link, page=link).status_code == 401
             assert person.get("/v1/grades").status_code == 401
             ok(api.delete(f"/v1/people/{first['id']}"), 204)

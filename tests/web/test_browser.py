@@ -82,6 +82,7 @@ def test_from_a_blank_rubric_to_labels_and_a_download(start, judge):
         page.locator("[name=rubric]").select_option("plain_talk")
         expect(page.locator("#estimate")).to_contain_text("Calls to the judge12")
         check(page)
+        page.reload()  # The choices outlast it.
         press(page, "Start grading")
         expect(page.locator("#progress")).to_contain_text("0 of 12 graded")
         press(page, "Pause")
@@ -94,6 +95,9 @@ def test_from_a_blank_rubric_to_labels_and_a_download(start, judge):
         page.get_by_label("Search").fill("DOUGH")
         expect(page.locator("#rows tbody tr")).to_have_count(2)
         check(page)
+        page.get_by_label("Status").select_option("failed")
+        page.reload()
+        expect(page.locator("#rows")).to_contain_text("Nothing matches")
 
         page.get_by_role("link", name="Label items").click()
         expect(page.locator("#labelled")).to_have_text("0")

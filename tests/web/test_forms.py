@@ -43,7 +43,7 @@ def test_a_refused_form_keeps_what_was_typed(api, visitor):
         ({"r.1.number": 0}, "The level 0 is there twice"),
         ({"r.pass": "7"}, "The pass mark must be on the rubric"),
         ({"name": "clarity"}, "Choose another name"),
-        ({"name": "tön"}, "is not a name"),
+        ({"name": "語調"}, "ASCII letters"),
     ]:
         response = visitor.submit("/editor/save", TYPED | change | {"response": "A sample"})
         assert response.status_code in (409, 422)
@@ -147,6 +147,38 @@ def test_an_upload_is_mapped_as_chosen_and_then_removed(api, visitor):
     visitor.submit("/new-batch", files={"file": ("a.csv", file)})
     os.utime(next(Path("home/uploads").iterdir()), (0, 0))
     assert eventually(lambda: not list(Path("home/uploads").iterdir()))
+
+
+@pytest.mark.parametrize("form", ["xlsx", "csv", "jsonl"])
+def test_downloaded_results_keep_their_systems_when_uploaded(api, visitor, form):
+    batch = api.stopped(api.submit([items(1)[0] | {"system": "otter"}], name="My sums.csv"))
+    file = visitor.get(f"/batches/{batch['id']}/results", params={"format": form})
+    assert 'filename="results-My-sums-2' in file.headers["content-disposition"]
+
+    page = visitor.submit("/new-batch", files={"file": (f"a.{form}", file.content)}).text
+    assert {"instruction", "response", "system"} <= set(re.findall(r'"(\w+)" selected', page))
+
+
+def test_edit_starts_from_the_newest_version_or_says_that_it_does_not(api, visitor):
+    visitor.submit("/editor/save", TYPED | {"name": "Qualité du ton"})
+    path = "/rubrics/Qualite_du_ton"
+    visitor.submit(f"{path}/publish", {"version": 1})
+    ok(api.put(f"/v1{path}", json={"rubric": "Is it the draft?", "publish": False}))
+
+    link = re.search(r'href="([^"]*)">Edit<', visitor.get(path).text)[1]
+    assert "Is it the draft?" in visitor.get(link).text
+    assert "starts from version 1" in visitor.get(f"{path}/edit?version=1").text
+    mapping = visitor.submit("/new-batch", files={"file": ("a.csv", b"prompt,reply\nQ,A")})
+    assert 'value="Qualite_du_ton" selected' in mapping.text
+
+
+def test_a_bad_score_in_a_file_is_named_by_its_cell(visitor):
+    path = visitor.submit("/new-batch", files={"file": ("a.csv", b"Q,R,Note\nQ,A,?")}).url.path
+    chosen = {"column.0": "instruction", "column.1": "response", "column.2": "human_score"}
+    said = html.unescape(visitor.submit(f"{path}/estimate", chosen | {"rubric": "clarity"}).text)
+
+    assert "Row 2, column 'Note': The cell holds '?'" in said
+    assert "Extra column" in said
 
 
 def test_rows_are_searched_filtered_and_sorted(working, judge):

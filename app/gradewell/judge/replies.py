@@ -72,6 +72,6 @@ def unreadable(call: CallRecord, question: Question, reply_format: ReplyFormat |
     problem = read_reply(call.reply or "", question.prompt.choices, reply_format).problem
     return Failure(
         code="unreadable_verdict",
-        message=f"The judge was asked twice and gave no verdict to read: "
-        f"{problem or 'it holds none'}.",
+        message=f"The judge was asked twice, and its reply cannot be read: "
+        f"{problem or 'it holds no verdict'}.",
     )

@@ -112,7 +112,7 @@ def explain(error: Mapping[str, Any]) -> Invalid:
     elif kind in _TYPES:
         message = f"{subject} must be {_TYPES[kind]}."
     elif kind == "string_pattern_mismatch" and error["ctx"]["pattern"] == NAME_PATTERN:
-        message = f"{subject} is not a name. {NAME_RULE}"
+        message = f"{subject} cannot be used as it is. {NAME_RULE}"
     else:
         message = f"{subject}: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
     return Invalid(message, field=field or None)

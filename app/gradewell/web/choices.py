@@ -26,6 +26,13 @@ async def latest(visit: Visit, kind: Kind, name: str) -> Any:
     return await shelf.get(name, (await shelf.get(name)).latest_version)
 
 
+async def likely_rubric(visit: Visit) -> str:
+    """The visitor's own newest published one, if they have any."""
+    own = [one for one in await entries(visit, "rubric") if one.author == visit.caller.name]
+    published = [one for one in own if one.published]
+    return max(published, key=lambda one: one.created_at).name if published else "helpfulness"
+
+
 async def menu(visit: Visit, kind: Kind) -> list[tuple[str, str]]:
     """Each published version and each newer draft, as a value and its text."""
     options = []

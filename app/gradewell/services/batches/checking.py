@@ -150,7 +150,10 @@ def valid_rows(
 def _located(error: Invalid, row: int, source: Source) -> Fault:
     if source.column_of:
         column = source.column_of(error.field.partition(".")[0]) if error.field else None
-        return Fault(error.message, error.field, row, column, error.code)
+        message = error.message
+        if column and error.code == "off_scale":  # The user knows the column by its header.
+            message = message.replace(f"{error.field} is", "The cell holds", 1)
+        return Fault(message, error.field, row, column, error.code)
     path = f"items.{row - 1}" + (f".{error.field}" if error.field else "")
     return Fault(error.message, path, row, None, error.code)
 

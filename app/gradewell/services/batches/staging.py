@@ -24,6 +24,7 @@ _ROWS = 5
 class Glimpse:
     columns: list[str]
     rows: list[dict[str, Any]]
+    holds_results: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,8 @@ class Staged:
                 file, self.path.name, mode="absolute", columns={}, needs=Needs(False, mapped=False)
             )
             rows = [row.values.get("fields", {}) for row in islice(dataset.rows, _ROWS)]
-        return Glimpse(list(dataset.columns), rows)
+        holds_results = any(notice.code == "results_ignored" for notice in dataset.warnings)
+        return Glimpse(list(dataset.columns), rows, holds_results)
 
     def discard(self) -> None:
         shutil.rmtree(self.path.parent, ignore_errors=True)
@@ -60,7 +62,10 @@ def staged(backend: Backend, caller: Caller, upload_id: str) -> Staged:
     is_id = re.fullmatch(ID_PATTERN, upload_id)
     for path in _folder(backend, caller, upload_id).glob("*") if is_id else ():
         return Staged(upload_id, path)
-    raise NotFound("This upload has been started, or is over a day old. Upload the file again.")
+    raise NotFound(
+        "If you started grading this file, it is under Batches. A file that waits for over a "
+        "day is removed, and must be uploaded again."
+    )
 
 
 def sweep(backend: Backend) -> None:

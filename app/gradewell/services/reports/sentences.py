@@ -10,7 +10,7 @@ _STRENGTHS = [(0.8, "strong"), (0.6, "good"), (0.4, "moderate"), (0.2, "weak")]
 
 
 def spoken(estimate: Interval, *, percent: bool = False, signed: bool = False) -> str:
-    form = f"{{:{'+' * signed}{'.0%' if percent else '.2f'}}}".format
+    form = f"{{:{'+' * signed}z{'.0%' if percent else '.2f'}}}".format
     if estimate.low in (None, estimate.high):
         return form(estimate.value)
     return f"{form(estimate.value)} (likely {form(estimate.low)} to {form(estimate.high)})"

@@ -172,7 +172,8 @@ def _sentence(name: str, found: Difference) -> str | None:
     way = "higher" if (change.low or 0) > 0 else "lower" if (change.high or 0) < 0 else None
     return (
         f"The candidate's {name} is {way or 'not clearly different'}: "
-        f"{spoken(change, signed=True)} on {found.pairs:,} item{'s' * (found.pairs > 1)}."
+        f"{spoken(change, percent=name == 'pass rate', signed=True)} on {found.pairs:,} "
+        f"item{'s' * (found.pairs > 1)}."
     )
 
 
@@ -185,4 +186,7 @@ def _notes(counts: Counter[str], scales: set[Any]) -> Iterator[str]:
         )
     if len(scales) > 1:
         yield "The scales differ, so the figures are of normalized_score."
-    yield "The difference is the judge's own." if scales else "No item has a score on both sides."
+    if scales:
+        yield "These figures rest on the judge's verdicts, and are not corrected by labels."
+    else:
+        yield "No item has a score on both sides."

@@ -1,11 +1,20 @@
 """Batches: their progress, control, figures and downloads."""
 
+import re
+
 from starlette.responses import Response
 
 from gradewell.api.downloads import download
 from gradewell.core.errors import GradewellError, NotFound
 from gradewell.schemas.base import validated
-from gradewell.schemas.batches import ACTIVE, BatchChange, BatchQuery, BatchRequest, ResultsQuery
+from gradewell.schemas.batches import (
+    ACTIVE,
+    Batch,
+    BatchChange,
+    BatchQuery,
+    BatchRequest,
+    ResultsQuery,
+)
 from gradewell.schemas.labels import LabelExport
 from gradewell.services.batches import control
 from gradewell.services.batches.results import results
@@ -67,8 +76,9 @@ async def report(visit: Visit, batch_id: str) -> Response:
 @pages.get("/batches/{batch_id}/results")
 async def download_results(visit: Visit, batch_id: str) -> Response:
     query = validated(ResultsQuery, visit.given("format"))
+    found = await control.get_batch(visit.backend, visit.caller, batch_id)
     content = await results(visit.backend, visit.caller, batch_id, query)
-    return download(content, f"results-{batch_id}", query.format)
+    return download(content, _file_name(found, "results"), query.format)
 
 
 @pages.get("/batches/{batch_id}/labels")
@@ -76,7 +86,7 @@ async def download_labels(visit: Visit, batch_id: str) -> Response:
     found = await control.get_batch(visit.backend, visit.caller, batch_id)
     query = validated(LabelExport, visit.given("format") | {"batch": found.id})
     content = keeping.export_labels(visit.backend, visit.caller, query)
-    return download(content, f"labels-{found.id}", query.format)
+    return download(content, _file_name(found, "labels"), query.format)
 
 
 @pages.post("/batches/{batch_id}/control")
@@ -97,6 +107,11 @@ async def act(visit: Visit, batch_id: str) -> Response:
 async def delete(visit: Visit, batch_id: str) -> Response:
     await control.delete(visit.backend, visit.caller, batch_id)
     return visit.redirect("/batches", "The batch was deleted.")
+
+
+def _file_name(batch: Batch, holding: str) -> str:
+    words = re.findall(r"[A-Za-z0-9]+", re.sub(r"\.\w{3,5}$", "", batch.name or ""))
+    return "-".join([holding, *words[:6], f"{batch.created_at:%Y%m%d-%H%M}"])
 
 
 starting.add_form(pages, "again", BatchRequest)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import unicodedata
 from pathlib import PurePath
 from typing import Any
 
@@ -51,6 +52,8 @@ async def edit(visit: Visit, name: str) -> Response:
         name, visit.whole("version", newest.version)
     )
     about = {"name": newest.name, "description": source.description or ""}
+    if source.version < newest.version:
+        about["older"] = str(source.version)
     return await _editor(visit, RubricForm.of(source.rubric), about, base=newest.version)
 
 
@@ -211,4 +214,5 @@ def _whole_sample(visit: Visit) -> dict[str, Any]:
 
 
 def _slug(name: str) -> str:
-    return re.sub(r"\s+", "_", name.strip())
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+    return re.sub(r"\s+", "_", unaccented.strip())

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from gradewell.core.errors import Unauthorized
 from gradewell.services import people
 from gradewell.web.routing import Pages
 from gradewell.web.visit import SESSION_COOKIE, Visit
@@ -11,7 +12,13 @@ pages = Pages()
 
 @pages.get("/sign-in/{token}", role=None)
 async def welcome(visit: Visit, token: str) -> Response:
-    return visit.render("sign_in.html", person=await people.invited(visit.backend.database, token))
+    try:
+        person = await people.invited(visit.backend.database, token)
+    except Unauthorized:
+        if visit.entry != "session":
+            raise
+        return visit.redirect("/", f"That link is used up. You are signed in as {visit.name}.")
+    return visit.render("sign_in.html", person=person)
 
 
 @pages.post("/sign-in/{token}", role=None)

@@ -44,10 +44,11 @@ async def compare(visit: Visit, batch_id: str) -> Response:
         chosen |= {"baseline_system": systems[0], "candidate_system": systems[1]}
     if visit.text("baseline"):
         chosen = visit.given("baseline", "baseline_system", "candidate_system")
-    comparison, fault = None, None
+    comparison, baseline, fault = None, None, None
     try:
         query = validated(ComparisonQuery, chosen | {"candidate": batch.id, "limit": 10})
         comparison = await comparing.compare(backend, caller, query)
+        baseline = await control.get_batch(backend, caller, query.baseline)
     except GradewellError as error:
         fault = error.message
     return visit.render(
@@ -57,6 +58,7 @@ async def compare(visit: Visit, batch_id: str) -> Response:
         systems=systems,
         chosen=chosen,
         comparison=comparison,
+        baseline=baseline,
         fault=fault,
     )
 

@@ -13,7 +13,7 @@ from gradewell.core.text import digest
 from gradewell.schemas.base import validated
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
 from gradewell.services.batches import creating, staging
-from gradewell.services.batches.staging import Staged
+from gradewell.services.batches.staging import Glimpse, Staged
 from gradewell.web import choices, starting
 from gradewell.web.routing import Pages
 from gradewell.web.visit import Visit
@@ -68,7 +68,7 @@ async def upload(visit: Visit) -> Response:
 async def mapping(visit: Visit, upload_id: str, error: GradewellError | None = None) -> Response:
     kept = staging.staged(visit.backend, visit.caller, upload_id)
     glimpse = await asyncio.to_thread(kept.glimpse)
-    chosen = _guessed(glimpse.columns)
+    chosen = _guessed(glimpse)
     has_rubrics = bool({"rubric", "criteria"} & set(chosen))
     return visit.render(
         "mapping.html",
@@ -78,7 +78,8 @@ async def mapping(visit: Visit, upload_id: str, error: GradewellError | None = N
         fields=_FIELDS,
         chosen=[visit.text(f"column.{n}", guess) for n, guess in enumerate(chosen)],
         rubrics=await choices.menu(visit, "rubric"),
-        rubric=visit.text("rubric", "" if has_rubrics else "helpfulness"),
+        rubric=visit.text("rubric", "" if has_rubrics else await choices.likely_rubric(visit)),
+        layout=digest(glimpse.columns),
         is_quick=kept.path.stat().st_size < _QUICK_BYTES,
     )
 
@@ -121,9 +122,12 @@ async def _submit(visit: Visit, kept: Staged, *, dry_run: bool) -> Batch | Estim
         )
 
 
-def _guessed(columns: list[str]) -> list[str]:
+def _guessed(glimpse: Glimpse) -> list[str]:
     """Where two columns could be a field, the one with its very name wins, and else the first."""
-    usual = [None if folded(name) == "system" else usual_field(name) for name in columns]
+    columns = glimpse.columns
+    # Outside Gradewell's own results, a column of that name often holds a system prompt.
+    unsure = () if glimpse.holds_results else ("system",)
+    usual = [None if folded(name) in unsure else usual_field(name) for name in columns]
     if "score1_description" not in usual:
         usual = [None if field == "criteria" else field for field in usual]
     guessed = [""] * len(columns)

@@ -42,14 +42,21 @@ function warn(message) {
 
 // Forms
 
-// A sample outlasts a save, and a search outlasts the reload when its batch ends.
-const placeOf = ({ name, dataset }) => `${dataset.remember === "page" ? location.pathname : ""} ${name}`;
-for (const field of document.querySelectorAll("[data-remember]")) {
-  field.value ||= sessionStorage.getItem(placeOf(field)) ?? "";
+// A sample outlasts a save, choices outlast a reload or Back, and a mapping serves for the next file
+// with the same columns.
+function placeOf(field) {
+  const scope = field.closest("[data-remember]")?.dataset.remember;
+  return scope && `${scope === "page" ? location.pathname : scope} ${field.name}`;
+}
+
+for (const field of document.querySelectorAll("select, textarea, input:not([type=hidden])")) {
+  const kept = placeOf(field) && sessionStorage.getItem(placeOf(field));
+  if (typeof kept !== "string") continue;
+  if (field.options ? [...field.options].some(({ value }) => value === kept) : !field.value) field.value = kept;
 }
 
 on("input", ({ target }) => {
-  if (target.dataset.remember) return sessionStorage.setItem(placeOf(target), target.value);
+  if (placeOf(target)) return sessionStorage.setItem(placeOf(target), target.value);
   if (target.form?.dataset.unsaved) target.form.dataset.unsaved = "yes";
 });
 
