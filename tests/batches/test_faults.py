@@ -126,7 +126,7 @@ def test_a_worker_that_wakes_mid_batch_buys_nothing_that_another_holds(scene, da
     frozen = scene.halfway()
     freeze(frozen, database_url)
     other = scene.spawn()
-    other.wait_for("Taking over")
+    other.wait_for("workers lost")
     eventually(lambda: scene.judge.in_flight == 2 * SLOTS)
     frozen.send_signal(signal.SIGCONT)
 

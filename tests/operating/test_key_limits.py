@@ -116,7 +116,7 @@ def test_a_batch_waits_at_its_keys_limit_and_goes_on_when_that_is_raised(working
         assert api.stopped(batch, "resume")["counts"] == paused["counts"]
 
         ok(working.patch(api.key_path, json={"limits": {"cost_usd_per_day": 1}}))
-        eventually(lambda: api.stopped(batch)["status"] == "completed")
+        assert api.stopped(batch)["status"] == "completed"
         assert judge.requests == 60
         assert working.fetch(api.key_path)["usage"]["cost_usd_today"] == pytest.approx(0.12)
 
@@ -146,11 +146,15 @@ def test_a_judge_that_hides_its_price_or_its_counts_is_no_way_round(start, judge
         assert until_refused(api, "spending_limit")[0] == 3
 
 
-def test_a_reused_reply_is_not_charged(api):
+def test_a_reused_reply_is_free_also_at_the_limit(api):
     close(api)
     with holder(api) as app:
         assert [app.grade()["cached"] for _ in range(2)] == [False, True]
         assert api.fetch(app.key_path)["usage"]["tokens_today"] == 600
+
+        ok(api.patch(app.key_path, json={"limits": {"tokens_per_day": 0}}))
+        assert app.grade()["cached"]
+        refused(app.absolute(samples=2), 429, "token_limit")
 
 
 def test_the_command_and_the_client_set_limits(api):
@@ -158,7 +162,7 @@ def test_the_command_and_the_client_set_limits(api):
     secret = gradewell("keys", "create", "shop", *options).stdout.strip()
     with Client(str(api.base_url), secret) as client, Api(api.base_url, secret) as raw:
         [key] = client.list_keys()
-        with pytest.raises(ApiError, match="Ask for less at once") as caught:
+        with pytest.raises(ApiError, match="waiting will not help") as caught:
             client.grade_absolute("Q", "A", rubric="helpfulness")
         assert (caught.value.code, len(caught.value.request_id)) == ("token_limit", 32)
         assert "$2.5 a day" in gradewell("keys", "limit", key.id, "--cost-usd-per-day=2.5").stdout

@@ -1,3 +1,4 @@
+import json
 import re
 
 from tests.support.api import ITEM, Api, eventually, ok, refused
@@ -71,6 +72,13 @@ def test_text_is_for_people_and_probes_stay_out_of_it(configure, monkeypatch):
         request_id = api.post("/v1/prompts/preview", json=ITEM).headers["x-request-id"]
         eventually(lambda: f" request request_id={request_id} method=POST" in server.output)
         assert "healthz" not in server.output
+
+
+def test_a_failure_to_start_is_a_line_of_the_log_too(monkeypatch):
+    monkeypatch.setenv("GRADEWELL_DATABASE_URL", "nonsense")
+    line = json.loads(gradewell("worker", status=2).stderr)
+
+    assert (line["level"], "GRADEWELL_DATABASE_URL" in line["message"]) == ("error", True)
 
 
 def test_a_bad_log_setting_is_named(monkeypatch):

@@ -1,9 +1,14 @@
 """`gradewell serve` and `gradewell worker`"""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from gradewell.core.errors import GradewellError
 
 
 def serve(
@@ -17,11 +22,10 @@ def serve(
     """Migrate the database, then serve the API and work on batches."""
     from gradewell import server
     from gradewell.cli.demo import introduce
-    from gradewell.monitoring import logs
-    from gradewell.settings import load_settings, log_settings
+    from gradewell.settings import load_settings
 
-    logs.start(*log_settings())
-    server.serve(load_settings(), host, port, work=work, on_start=introduce if demo else None)
+    with _logged():
+        server.serve(load_settings(), host, port, work=work, on_start=introduce if demo else None)
 
 
 def worker(
@@ -35,8 +39,23 @@ def worker(
 ) -> None:
     """Work on batches, and serve no API."""
     from gradewell import server
+    from gradewell.settings import load_settings
+
+    with _logged():
+        server.work(
+            load_settings(), alive_file, None if metrics_port is None else (host, metrics_port)
+        )
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    """Starts the service's log, which also gets the reason why it could not start."""
     from gradewell.monitoring import logs
-    from gradewell.settings import load_settings, log_settings
+    from gradewell.settings import log_settings
 
     logs.start(*log_settings())
-    server.work(load_settings(), alive_file, None if metrics_port is None else (host, metrics_port))
+    try:
+        yield
+    except GradewellError as error:
+        logging.getLogger("gradewell").error(error.message)
+        raise typer.Exit(2) from None

@@ -11,6 +11,7 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
 from gradewell.core.errors import ConfigError, Unavailable
 from gradewell.jobs.presence import Presence
+from gradewell.monitoring.logs import event
 from gradewell.services import housekeeping, webhooks
 from gradewell.services.backend import Backend
 from gradewell.services.batches import control, recording
@@ -82,6 +83,7 @@ async def working(backend: Backend, alive_file: Path | None = None) -> AsyncIter
     try:
         await presence.beat()
         await _launch(url, presence.id)
+        event("worker started", id=presence.id)
         loops = [
             _repeat(presence.beat, presence.interval),
             _repeat(
@@ -148,7 +150,7 @@ async def _recover(backend: Backend, presence: Presence, feeder: Feeder) -> None
     jobs = await DBOS.list_workflows_async(status=_UNFINISHED, load_input=False, load_output=False)
     holders = {job.executor_id for job in jobs if job.status == "PENDING" and job.executor_id}
     if dead := await presence.dead_among(holders):
-        log.warning("Taking over from %d workers that stopped answering.", len(dead))
+        event("workers lost", logging.WARNING, workers=dead)
         await DBOS.recover_workflows_async(dead)
         DBOS.wake_queue(_QUEUE)
     feeder.workers = presence.workers

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from typing import TypeVar
 
 from gradewell.core.access import HeldKey
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Outcome
+from gradewell.core.spending import NOTHING, Spend
 from gradewell.judge.exchange import Ledger
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.patience import Patience
@@ -45,9 +46,7 @@ async def grade_all(
     patience = Patience(planner.options.timeout_seconds, lane)
     options = planner.pinned_options
     await backend.database.check_writable()
-    most_calls = sum(plan.most_calls for plan in plans) if key else 0
-    size = sum(plan.prompt_tokens for plan in plans) if key else 0
-    expected = await key_limits.estimate(planner.judge, most_calls, size, key)
+    expected = await _expected(key, planner, plans, patience) if key else NOTHING
 
     async def grade_one(plan: Plan, grade_id: str) -> Grade:
         record = pending(grade_id, planner, plan, options)
@@ -75,6 +74,21 @@ def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, obje
         pass_score=plan.pass_score,
         subject=planner.subject(plan, grade_id),
     )
+
+
+async def _expected(
+    key: HeldKey, planner: Planner, plans: Sequence[Plan], patience: Patience
+) -> Spend:
+    """What they may cost. Under a limit, what is in the cache is left out, as it is free."""
+    most_calls, size = sum(p.most_calls for p in plans), sum(p.prompt_tokens for p in plans)
+    expected = await key_limits.estimate(planner.judge, most_calls, size, key)
+    if most_calls and planner.options.cache and key_limits.limits_spending(key):
+        with suppress(CallFailed):
+            connections = await planner.judge.connect(patience)
+            keys = [one.key for plan in plans for one in grading.questions_of(plan, connections)]
+            stored = await plans[0].backend.database.read(calls.reusable, keys)
+            return expected.times(1 - sum(one in stored for one in keys) / most_calls)
+    return expected
 
 
 async def _result(

@@ -55,7 +55,7 @@ class Room(NamedTuple):
         limit, moment = self.limit, now()
         end, needed = span(limit.period, moment)[1], getattr(wanted, limit.measure)
         what_next = (
-            "Ask for less at once, or have an admin raise the limit."
+            "That never fits, so waiting will not help. An admin can raise the limit."
             if needed > self.most
             else f"The count starts again on {end:%Y-%m-%d} at 00:00 UTC."
         )

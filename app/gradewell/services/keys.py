@@ -9,8 +9,8 @@ from gradewell.core.ids import new_id, now
 from gradewell.core.text import excerpt
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.keys import CreatedKey, Key, KeyLimits, KeyUsage, NewKey
-from gradewell.services import key_limits
-from gradewell.store import batches, keys
+from gradewell.services.batches import rationing
+from gradewell.store import keys
 from gradewell.store.database import Connection, Database
 
 
@@ -48,7 +48,7 @@ async def get_key(database: Database, caller: Caller, key_id: str) -> Key:
 async def set_limits(database: Database, caller: Caller, key_id: str, limits: KeyLimits) -> Key:
     def change(connection: Connection) -> Key:
         key = _existing(connection, caller, key_id)
-        batches.wake_for(connection, key_id, key_limits.CODES)
+        rationing.wake(connection, key_id)
         keys.set_limits(connection, key_id, limits)
         return key.model_copy(update={"limits": limits})
 

@@ -256,11 +256,11 @@ def claimed_by(connection: Connection, key_id: str) -> Spend:
     return total
 
 
-def wake_for(connection: Connection, key_id: str, codes: Collection[str]) -> None:
-    """Ends the wait of a key's batches that paused themselves with one of these codes."""
-    waiting = batches.update().filter_by(key_id=key_id, status="paused")
-    waiting = waiting.where(_column.status_code.in_(codes), _column.resumes_at.is_not(None))
-    connection.execute(waiting.values(resumes_at=now()))
+def resting(connection: Connection, key_id: str, codes: Collection[str]) -> Sequence[str]:
+    """A key's batches that paused themselves with one of these codes."""
+    query = sa.select(_column.id).filter_by(key_id=key_id, status="paused")
+    query = query.where(_column.status_code.in_(codes), _column.resumes_at.is_not(None))
+    return connection.scalars(query.order_by(_column.id)).all()
 
 
 def _each(batch: Any) -> Spend:

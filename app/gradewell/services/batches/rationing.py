@@ -39,6 +39,15 @@ def stop_if_over(connection: Connection, batch: BatchRecord) -> None:
                 return
 
 
+def wake(connection: Connection, key_id: str) -> None:
+    """Lets the batches that wait at a key's limits try again."""
+    for batch_id in batches.resting(connection, key_id, (*key_limits.CODES, "cost_unknown")):
+        batch = batches.find(connection, batch_id, lock=True)
+        if batch and batch.resumes_at:
+            states.start(batch)
+            batches.save(connection, batch)
+
+
 def _rest(connection: Connection, batch: BatchRecord, refusal: Overloaded) -> None:
     why = Failure(code=refusal.code, message=refusal.message)
     states.rest_for(connection, batch, why, refusal.retry_after)
