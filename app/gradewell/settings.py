@@ -10,7 +10,7 @@ import platformdirs
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from gradewell.core.errors import ConfigError, Invalid
+from gradewell.core.errors import ConfigError, Invalid, UnknownField
 from gradewell.core.yaml_text import parse_yaml
 from gradewell.monitoring.logs import LogFormat, LogLevel
 from gradewell.schemas.base import Input, suggestion, validated
@@ -205,7 +205,7 @@ def _checked(values: Any, path: Path) -> ConfigFile:
 
 
 def _known_keys(error: Invalid) -> str:
-    if not error.message.endswith("not a known field."):
+    if not isinstance(error, UnknownField):
         return ""
     *parents, key = (error.field or "").split(".")
     if key in ("key", "api_key"):
@@ -235,7 +235,8 @@ def _from_variable(variable: str, path: Path, at: str) -> SecretStr:
     secret = _secret(os.environ.get(variable), variable)
     if secret is None:
         raise ConfigError(
-            f"{path}: {at}: the environment variable {variable} is not set. Set it to the key."
+            f"{path}: {at}: the environment variable {variable} is not set. Set it, also for "
+            "commands that do not use it."
         )
     return secret
 

@@ -118,3 +118,10 @@ def test_unstorable_text_elsewhere_is_refused(each_api):
         refused(each_api.send_json("/v1/rubrics", body), 422, "unstorable_text")
         refused(each_api.absolute(judge=text), 422, "unstorable_text")
         refused(each_api.absolute(**{text: 1}), 422, "invalid_request")
+
+
+def test_an_unknown_field_that_is_a_usual_slip_says_where_it_goes(api):
+    assert (
+        "goes in params" in refused(api.absolute(temperature=0), 422, "invalid_request")["detail"]
+    )
+    assert "lower case" in refused(api.relative(response_A="A"), 422, "invalid_request")["detail"]

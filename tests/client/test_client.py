@@ -210,3 +210,9 @@ def test_a_program_that_never_closes_its_embedded_client_ends_cleanly(configure)
     code = f"import gradewell; print(gradewell.Client.embedded().grade_absolute(**{ITEM}).score)"
 
     assert run_python(code) == "4\n"
+
+
+def test_a_metadata_filter_of_none_does_not_match_everything(api):
+    api.grade(metadata={"customer": "c1"})
+    with Client(str(api.base_url)) as client, pytest.raises(GradewellError, match="is None"):
+        list(client.list_grades(metadata={"customer": None}))

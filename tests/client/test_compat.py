@@ -13,6 +13,7 @@ from gradewell.compat import (
     rubric_evaluator,
 )
 from gradewell.metrics import discrete_metric
+from tests.support.api import eventually
 from tests.support.scripted_judge import Gate, error
 
 RUBRIC = SCORE_RUBRIC_TEMPLATE.format(
@@ -70,27 +71,44 @@ def test_a_failed_row_is_none(client, judge, count):
     assert (feedbacks[:3], scores) == (["Good.", None, "Good."], [5, None] + [5] * (count - 2))
 
 
-def test_a_batch_that_pauses_raises(client, judge):
+@pytest.mark.parametrize("count", [2, 300])
+def test_a_bad_key_raises(client, judge, count):
     judge.says(error(401))
     with pytest.raises(GradewellError, match="refused its key"):
         PrometheusEval(client).absolute_grade(
-            instructions="q" * 300, responses="r" * 300, rubric=RUBRIC
+            instructions="q" * count, responses="r" * count, rubric=RUBRIC
         )
 
 
-def test_ctrl_c_pauses_the_batch(client, judge, monkeypatch):
+def test_a_batch_of_the_same_rows_reuses_the_replies(client, judge):
+    PrometheusEval(client, ABSOLUTE_PROMPT_WO_REF).single_absolute_grade("Q", "R", RUBRIC)
+    row = {"instruction": "Q", "response": "R", "human_score": 4}
+    batch = client.create_batch([row], rubric=RUBRIC, template={"source": ABSOLUTE_PROMPT_WO_REF})
+
+    assert client.get_batch_report(client.wait_for_batch(batch)).agreement.n == judge.requests == 1
+
+
+def test_ctrl_c_pauses_the_batch_and_the_same_call_carries_on(client, judge, monkeypatch):
     def interrupted(*_, **__):
+        eventually(lambda: judge.in_flight)
         raise KeyboardInterrupt
 
-    judge.says(gate := Gate())
-    monkeypatch.setattr(client, "wait_for_batch", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        PrometheusEval(client).absolute_grade(
-            instructions="q" * 300, responses="r" * 300, rubric=RUBRIC
+    def call():
+        return PrometheusEval(client).absolute_grade(
+            instructions="q" * 300, responses="r" * 300, rubric=RUBRIC, params={"temperature": 1}
         )
-    gate.open = True
 
+    judge.says(gate := Gate())
+    with monkeypatch.context() as patched:
+        patched.setattr(client, "wait_for_batch", interrupted)
+        with pytest.raises(KeyboardInterrupt, match="carries on"):
+            call()
+    gate.open = True
     assert [batch.status for batch in client.list_batches()] == ["paused"]
+
+    assert (call()[1], judge.requests) == ([4] * 300, 300)
+    assert [batch.status for batch in client.list_batches()] == ["completed"]
+    assert (call()[1], judge.requests) == ([4] * 300, 600)
 
 
 def test_params_and_lengths(client, judge):

@@ -165,8 +165,10 @@ def test_the_command_and_the_client_set_limits(api):
         with pytest.raises(ApiError, match="waiting will not help") as caught:
             client.grade_absolute("Q", "A", rubric="helpfulness")
         assert (caught.value.code, len(caught.value.request_id)) == ("token_limit", 32)
+        assert caught.value.retry_after == 3585
         assert "$2.5 a day" in gradewell("keys", "limit", key.id, "--cost-usd-per-day=2.5").stdout
         assert "500 requests a minute, 9 tokens a day, $2.5" in gradewell("keys", "list").stdout
+        assert "--project default" in gradewell("keys", "list", "--project", "web").stderr
 
         client.set_key_limits(key, {"cost_usd_per_month": 3})
         assert client.get_key(key).limits.model_dump(exclude_none=True) == {"cost_usd_per_month": 3}

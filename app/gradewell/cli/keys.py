@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gradewell.cli.local import Project, every, on_database
+from gradewell.cli.local import Project, every, name_other_projects, on_database
 from gradewell.cli.output import show, show_table
 from gradewell.core.access import DEFAULT_PROJECT, Role, local_caller
 
@@ -58,6 +58,7 @@ def list_keys(project: Project = DEFAULT_PROJECT) -> None:
             for k in every(keys.list_keys, project)
         ),
     )
+    name_other_projects(project)
 
 
 @app.command()

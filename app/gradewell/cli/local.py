@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from gradewell.cli.output import show
 from gradewell.core.access import local_caller
 
 if TYPE_CHECKING:
@@ -33,3 +34,10 @@ def every(list_page: Callable[..., Any], project: str) -> list[Any]:
 
     caller = local_caller(project)
     return on_database(lambda db: all_pages(lambda paging: list_page(db, caller, paging)))
+
+
+def name_other_projects(project: str) -> None:
+    from gradewell.store.keys import projects
+
+    if others := sorted(set(on_database(lambda database: database.read(projects))) - {project}):
+        show(f"That is the project {project}. See also --project {', '.join(others)}.", aside=True)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gradewell.cli.local import Project, every, on_database
+from gradewell.cli.local import Project, every, name_other_projects, on_database
 from gradewell.cli.output import show, show_table
 from gradewell.core.access import DEFAULT_PROJECT, Role, local_caller
 from gradewell.core.errors import Invalid, NotFound
@@ -57,6 +57,7 @@ def list_people(project: Project = DEFAULT_PROJECT) -> None:
 
     found = every(people.list_people, project)
     show_table(("name", "role", "added"), ((p.name, p.role, p.created_at.date()) for p in found))
+    name_other_projects(project)
 
 
 @app.command()

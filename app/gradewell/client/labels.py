@@ -13,8 +13,10 @@ from gradewell.schemas.labels import Label
 
 class Labels(Requests):
     @operation
-    def create_label(self, grade: Grade | str, **label: Unpack[arguments.NewLabel]) -> Flow[Label]:
-        body = {"grade_id": segment(grade), **label}
+    def create_label(
+        self, grade_id: Grade | str, **label: Unpack[arguments.NewLabel]
+    ) -> Flow[Label]:
+        body = {"grade_id": segment(grade_id), **label}
         return self._call(Label, "POST", "/v1/labels", body, repeatable=True)
 
     @operation

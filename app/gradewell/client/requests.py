@@ -31,6 +31,7 @@ class ApiError(GradewellError):
         self.status: int | None = problem.get("status")
         self.grade_id: str | None = problem.get("grade_id")
         self.request_id: str | None = problem.get("request_id")
+        self.retry_after: float | None = problem.get("retry_after")
         self.errors: list[dict[str, Any]] = problem.get("errors", [])
         self._problem = problem
         lines = [problem["detail"] + (f" (grade {self.grade_id})" if self.grade_id else "")]
@@ -127,7 +128,8 @@ class Requests:
             detail = f"{self._url} cannot be reached: {str(reply) or type(reply).__name__}"
             return ApiError({"code": "unreachable", "detail": detail})
         try:
-            return ApiError(self._json(reply) | {"request_id": reply.headers.get("x-request-id")})
+            told = {"request_id": reply.headers.get("x-request-id"), "retry_after": _delay(reply)}
+            return ApiError(self._json(reply) | told)
         except ApiError as foreign:
             return foreign
 
@@ -166,6 +168,9 @@ def _plain(value: Any) -> Any:
 
 def _parameters(query: Mapping[str, Any]) -> dict[str, str]:
     tags = {f"metadata.{key}": value for key, value in (query.get("metadata") or {}).items()}
+    if unset := [name for name, value in tags.items() if value is None]:
+        # Left out like other filters, it would match every grade, which may then be deleted.
+        raise Invalid(f"The filter {unset[0]} is None. Give it a value, or leave it out.")
     return {
         name: value if isinstance(value, str) else encoded(value).decode().strip('"')
         for name, value in {**query, **tags}.items()

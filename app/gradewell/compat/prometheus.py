@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from gradewell.client import Client, Grade
+from gradewell.client import Batch, Client, Grade
 from gradewell.client.arguments import Many, Rubric
+from gradewell.client.requests import encoded
 from gradewell.client.waiting import wait_or_pause
 from gradewell.core import limits
 from gradewell.core.errors import GradewellError
-from gradewell.core.outcomes import Failure
+from gradewell.core.outcomes import OPERATOR_FAILURES, Failure
+from gradewell.core.text import digest
 from gradewell.core.verdicts import Mode
+from gradewell.schemas.batches import ACTIVE
 from gradewell.schemas.grades import Result
 from gradewell.schemas.options import Params
 
@@ -158,19 +161,38 @@ class PrometheusEval:
         else:
             grades = iter(self.model.grade_bulk(sent, **options) if sent else ())
         results = [next(grades) if _is_sendable(item) else _UNSENT for item in items]
+        errors = [one.error for one in results if one is not _UNSENT]
+        if errors and errors[0] and all(e and e.code in OPERATOR_FAILURES for e in errors):
+            raise GradewellError(errors[0].message, code=errors[0].code)
         _warn_of(results)
         return results
 
     def _as_batch(self, items: list[dict[str, Any]], options: Many) -> list[Grade]:
-        batch = self.model.create_batch(items, **options)
-        batch = wait_or_pause(self.model, batch, partial(self.model.wait_for_batch, progress=True))
+        name = f"prometheus-eval {digest(encoded([items, options]).decode())[:12]}"
+        batch = self._unfinished(name, options) or self.model.create_batch(
+            items, name=name, **options
+        )
+        try:
+            wait = partial(self.model.wait_for_batch, progress=True)
+            batch = wait_or_pause(self.model, batch, wait)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"The batch {batch.id} is paused. The same call carries on with it.")
+            raise
         if batch.status != "completed":
             raise GradewellError(
                 f"The batch {batch.id} is {batch.status}, and keeps its {batch.counts.graded:,} "
-                f"grades. {batch.status_reason}",
+                f"grades. {batch.status_reason} The same call carries on with it.",
                 code=batch.status_code,
             )
         return list(self.model.results(batch))
+
+    def _unfinished(self, name: str, options: Many) -> Batch | None:
+        # One that is running may be another program's, which must not get the same draws.
+        for status in ("paused", "failed", *(ACTIVE if options["cache"] else ())):
+            for batch in self.model.list_batches(status=status):  # type: ignore[arg-type]
+                if batch.name == name:
+                    return self.model.resume_batch(batch)
+        return None
 
 
 def _cell(value: Any) -> Any:

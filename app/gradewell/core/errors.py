@@ -47,6 +47,10 @@ class InvalidItems(Invalid):
         self.faults = faults
 
 
+class UnknownField(Invalid):
+    pass
+
+
 class InvalidFile(Invalid):
     code = "invalid_file"
 

@@ -13,6 +13,11 @@ Method = Literal["text", "logprobs", "distribution", "samples", "panel", "checkl
 ITEM_FAILURES = frozenset({"context_exceeded", "judge_refused"})
 """Failures that the item causes, so that asking again would not help."""
 
+OPERATOR_FAILURES = frozenset(
+    {"judge_unauthorized", "judge_no_credit", "judge_not_found", "judge_not_started"}
+)
+"""Failures that every item meets, until the operator acts."""
+
 
 class Notice(BaseModel, frozen=True):
     """Something that changed, or that weakens a result."""

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from gradewell.core.ids import now
-from gradewell.core.outcomes import Failure
+from gradewell.core.outcomes import OPERATOR_FAILURES, Failure
 from gradewell.core.text import as_text, excerpt
 
 _SUMMARIES = {
@@ -25,7 +25,6 @@ _SUMMARIES = {
     "judge_bad_reply": "The judge's reply is not a chat completion",
 }
 _PASSING = {"judge_rate_limited", "judge_unavailable", "judge_timeout", "judge_bad_reply"}
-_OPERATORS = {"judge_unauthorized", "judge_no_credit", "judge_not_found", "judge_not_started"}
 
 _NO_CREDIT = re.compile(
     "insufficient_quota|credit_balance|credit balance|spend_limit_exceeded|usage_limit_exceeded"
@@ -68,7 +67,7 @@ class CallFailed(Exception):
 
     @property
     def needs_operator(self) -> bool:
-        return self.code in _OPERATORS
+        return self.code in OPERATOR_FAILURES
 
     @property
     def failure(self) -> Failure:

@@ -1,14 +1,14 @@
 """What all requests and lists share."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from gradewell.core import limits
-from gradewell.core.errors import Invalid, LimitExceeded
+from gradewell.core.errors import Invalid, LimitExceeded, UnknownField
 from gradewell.core.names import NAME_PATTERN, NAME_RULE
 from gradewell.core.text import checked, excerpt
 
@@ -25,6 +25,7 @@ _TYPES = {
     "float_type": "a number, without quotes",
     "list_type": "a list, in square brackets",
 }
+_SAMPLING = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort")
 _OVER_A_LIMIT = {"less_than_equal": "le", "string_too_long": "max_length", "too_long": "max_length"}
 
 
@@ -103,10 +104,10 @@ def explain(error: Mapping[str, Any]) -> Invalid:
         limit = error["ctx"][_OVER_A_LIMIT[kind]]
         unit = {"string_too_long": " characters", "too_long": " entries"}.get(kind, "")
         return LimitExceeded(f"{subject} is over the limit of {limit:,.0f}{unit}.", field=field)
+    if kind == "extra_forbidden":
+        return UnknownField(f"{subject} is not a known field.{_hint(error['loc'])}", field=field)
     if kind == "missing":
         message = f"{subject} is required."
-    elif kind == "extra_forbidden":
-        message = f"{subject} is not a known field."
     elif kind in ("model_type", "model_attributes_type", "dict_type"):
         message = f"{subject} must be an object of keys and values."
     elif kind in _TYPES:
@@ -116,6 +117,13 @@ def explain(error: Mapping[str, Any]) -> Invalid:
     else:
         message = f"{subject}: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
     return Invalid(message, field=field or None)
+
+
+def _hint(location: Sequence[Any]) -> str:
+    key = str(location[-1])
+    if key in _SAMPLING and "params" not in location:
+        return " A sampling parameter goes in params."
+    return " Fields are in lower case." if key != key.lower() else ""
 
 
 M = TypeVar("M", bound=BaseModel)
