@@ -1,10 +1,12 @@
 import asyncio
 from datetime import timedelta
+from types import NoneType
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy.exc import IntegrityError
 
 from gradewell.core.errors import ConfigError, Unavailable
 from gradewell.core.ids import now
@@ -99,3 +101,20 @@ async def test_an_outage_is_a_typed_error_and_heals():
                 await database.read(ping)
             server.start()
             assert await database.read(run, "SELECT 1") == 1
+
+
+async def test_writes_at_once_share_a_transaction_and_one_fault_fails_no_other(database_url):
+    sizes = []
+
+    def add(connection, names):
+        sizes.append(len(names))
+        connection.execute(tables.workers.insert(), [{"id": one, "seen_at": 0} for one in names])
+
+    async def all_of(names):
+        writes = (database.write_together(add, name) for name in names)
+        return await asyncio.gather(*writes, return_exceptions=True)
+
+    async with open_database(database_url) as database:
+        assert (await all_of("abc"), sizes) == ([None] * 3, [3])
+        assert [type(one) for one in await all_of("dae")] == [NoneType, IntegrityError, NoneType]
+        assert await database.read(run, "SELECT count(*) FROM workers") == 5

@@ -70,6 +70,7 @@ async def _hold(database: Database, project: str, key: str, finished: asyncio.Ev
             await asyncio.wait_for(finished.wait(), HOLD.total_seconds() / 3)
         last = finished.is_set()
         with suppress(Unavailable):
-            await database.write(idempotency.hold, project, key, now() if last else now() + HOLD)
+            until = now() if last else now() + HOLD
+            await database.write_together(idempotency.hold, (project, key, until))
         if last:
             return

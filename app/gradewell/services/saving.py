@@ -1,9 +1,11 @@
 """Stores a grade whose caller is waiting, so that no reply which was paid for is dropped."""
 
 import asyncio
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import chain, repeat
+from typing import NamedTuple
 
 from gradewell.core.errors import Unavailable
 from gradewell.core.spending import Spend
@@ -15,7 +17,7 @@ from gradewell.services.plan import Plan
 from gradewell.services.webhooks import announce_grade
 from gradewell.store import calls, grades
 from gradewell.store.database import Connection
-from gradewell.store.grades import GradeRecord
+from gradewell.store.grades import GradeRecord, Prepared
 
 # A grade that ends this soon after a reply is stored in one write.
 _GROUP_SECONDS = 0.25
@@ -80,25 +82,43 @@ class Saver:
 
     async def _save(self, record: GradeRecord, made: list[CallRecord]) -> None:
         row = grades.prepare(record, self._plan.imported_labels())
-        # A write that an outage broke off may have been committed.
-        tried, stored, self._tried = self._tried, self._stored, True
-
-        def save(connection: Connection) -> None:
-            found = grades.statuses(connection, [record.id]).get(record.id) if tried else None
-            new = made
-            if found:
-                kept = {
-                    call.id for call in calls.of_grades(connection, [record.id]).get(record.id, ())
-                }
-                new = [call for call in made if call.id not in kept]
-                grades.save_results(connection, [record])
-            elif not stored:
-                grades.add(connection, [row])
-            key_limits.charge(connection, self._key_id, key_limits.spent_on(new, self._expected))
-            if found or not stored:  # Or else it was deleted meanwhile, and stays so.
-                calls.add(connection, new)
-                if record.status != "pending" and found in (None, "pending"):
-                    announce_grade(connection, record)
-
-        await self._backend.database.write(save)
+        entry = _Entry(record, row, made, self._key_id, self._expected, self._tried, self._stored)
+        self._tried = True
+        await self._backend.database.write_together(_store, entry)
         self._stored = True
+
+
+class _Entry(NamedTuple):
+    record: GradeRecord
+    row: Prepared
+    calls: list[CallRecord]
+    key_id: str | None
+    expected: Spend
+    tried: bool
+    """A write that an outage broke off may have been committed."""
+    stored: bool
+
+
+def _store(connection: Connection, entries: list[_Entry]) -> None:
+    earlier = [entry.record.id for entry in entries if entry.tried]
+    found = grades.statuses(connection, earlier) if earlier else {}
+    kept = calls.of_grades(connection, list(found)) if found else {}
+    new_calls: list[CallRecord] = []
+    charges: dict[str, Spend] = defaultdict(Spend)
+    for entry in entries:
+        known = {call.id for call in kept.get(entry.record.id, ())}
+        new = [call for call in entry.calls if call.id not in known]
+        if entry.key_id:
+            spent = key_limits.spent_on(new, entry.expected)
+            charges[entry.key_id] = charges[entry.key_id].plus(spent)
+        status = found.get(entry.record.id)
+        if status or not entry.stored:  # Or else it was deleted meanwhile, and stays so.
+            new_calls += new
+            if entry.record.status != "pending" and status in (None, "pending"):
+                announce_grade(connection, entry.record)
+    if rows := [one.row for one in entries if not (one.stored or one.record.id in found)]:
+        grades.add(connection, rows)
+    grades.save_results(connection, [one.record for one in entries if one.record.id in found])
+    calls.add(connection, new_calls)
+    for key_id in sorted(charges):  # In one order, so that two processes cannot deadlock.
+        key_limits.charge(connection, key_id, charges[key_id])

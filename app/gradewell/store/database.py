@@ -17,6 +17,7 @@ from sqlalchemy import Connection as Connection
 from gradewell.core.errors import Unavailable
 from gradewell.core.ids import new_id
 from gradewell.store import engines
+from gradewell.store.grouping import Group
 from gradewell.store.outages import Outages
 from gradewell.store.tables import probes
 
@@ -48,6 +49,7 @@ class Database:
         self._reading = ThreadPoolExecutor(_READERS, "gradewell-read")
         self._reading_long = ThreadPoolExecutor(_LONG_READERS, "gradewell-read-long")
         self._writing = ThreadPoolExecutor(writers, "gradewell-write")
+        self._groups: dict[object, Group[Any]] = {}
         self._probing: asyncio.Task[Unavailable | None] | None = None
         self._scrubbing: asyncio.Task[None] | None = None
 
@@ -85,6 +87,12 @@ class Database:
         """Runs `change` in one transaction, which is on disk when this returns."""
         return await _on(self._writing, self._write, lambda link: change(link, *args, **kwargs))
 
+    async def write_together(self, change: Callable[[Connection, list[T]], None], entry: T) -> None:
+        """As `write`, but other entries for the same `change` may share the transaction."""
+        if change not in self._groups:
+            self._groups[change] = Group(lambda entries: self.write(change, entries))
+        await self._groups[change].add(entry)
+
     @property
     def writes_fail(self) -> bool:
         """From a failed write until `check_writable` next passes."""
@@ -92,6 +100,8 @@ class Database:
 
     async def check_writable(self) -> None:
         """Raises while writes fail, so that nothing is paid for which could not be stored."""
+        with self._outages.typed(time.monotonic()):
+            pass  # It looks for SQLite's file.
         if self.writes_fail:
             if self._probing is None or self._probing.done():
                 self._probing = asyncio.create_task(self._probe())
@@ -129,8 +139,9 @@ class Database:
         self._writer.dispose()
 
     def _read(self, query: Callable[[Connection], T], asked_at: float) -> T:
-        with self._outages.typed(asked_at):
-            if self.is_sqlite and threading.get_ident() == self._home_thread:
+        is_at_hand = self.is_sqlite and threading.get_ident() == self._home_thread
+        with self._outages.typed(asked_at, watched=not is_at_hand):
+            if is_at_hand:
                 self._at_hand = self._at_hand or self._reader.connect()
                 return query(self._at_hand)
             with self._reader.connect() as connection:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
+
 from gradewell.core.ids import now
 from gradewell.store.database import Connection, lock
 from gradewell.store.tables import idempotency_keys as keys
 
 _KEPT = timedelta(hours=24)
+_HOLD = keys.update().filter_by(project=sa.bindparam("whose"), key=sa.bindparam("which"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +37,10 @@ def claim(
     return None
 
 
-def hold(connection: Connection, project: str, key: str, until: datetime) -> None:
-    connection.execute(keys.update().filter_by(project=project, key=key).values(held_until=until))
+def hold(connection: Connection, holds: list[tuple[str, str, datetime]]) -> None:
+    """Each is a project, a key and the end of its hold."""
+    rows = [{"whose": project, "which": key, "held_until": end} for project, key, end in holds]
+    connection.execute(_HOLD, rows)
 
 
 def forget(connection: Connection, project: str, key: str) -> None:

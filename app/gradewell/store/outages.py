@@ -29,13 +29,16 @@ class Outages:
         """Set by a failed write. Only `recovered` clears it, as a small write may still fit."""
 
     @contextmanager
-    def typed(self, asked_at: float, *, writes: bool = False) -> Iterator[None]:
+    def typed(
+        self, asked_at: float, *, writes: bool = False, watched: bool = True
+    ) -> Iterator[None]:
         """Raises `Unavailable` for whatever is the database's own trouble."""
         if asked_at < self._timed_out_at:  # Or each in a long queue would wait its own timeout.
             raise Unavailable(_AWAY)
         started = time.monotonic()
         try:
-            self._check_file()
+            if watched:
+                self._check_file()
             yield
             if writes:
                 self._check_file()

@@ -1,0 +1,50 @@
+"""Gathers the writes of one kind that arrive while an earlier one is under way."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+from gradewell.core.errors import Unavailable
+
+T = TypeVar("T")
+
+_MOST = 128
+
+
+class Group(Generic[T]):
+    """One write for many entries costs little more than for one. A lone entry waits for nothing."""
+
+    def __init__(self, write: Callable[[list[T]], Awaitable[None]]) -> None:
+        self._write = write
+        self._waiting: list[tuple[T, asyncio.Future[None]]] = []
+        self._writing: asyncio.Task[None] | None = None
+
+    async def add(self, entry: T) -> None:
+        written: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((entry, written))
+        if self._writing is None or self._writing.done():
+            self._writing = asyncio.create_task(self._write_all())
+        await written
+
+    async def _write_all(self) -> None:
+        while self._waiting:
+            some, self._waiting = self._waiting[:_MOST], self._waiting[_MOST:]
+            await self._write_some(some)
+
+    async def _write_some(self, some: list[tuple[T, asyncio.Future[None]]]) -> None:
+        failure = None
+        try:
+            await self._write([entry for entry, _ in some])
+        except Exception as error:
+            if len(some) > 1 and not isinstance(error, Unavailable):
+                for one in some:  # One entry's fault must not fail the others.
+                    await self._write_some([one])
+                return
+            failure = error
+        for _, written in some:
+            if written.cancelled():
+                continue
+            if failure:
+                written.set_exception(failure)
+            else:
+                written.set_result(None)
