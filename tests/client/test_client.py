@@ -115,7 +115,7 @@ def test_every_route_has_a_method(url):
         "get_rubric_version",
         "get_template_version",
     }
-    renamed = {"preview_prompt", "liveness", "readiness"}
+    renamed = {"preview_prompt", "liveness", "prometheus_metrics", "readiness"}
 
     assert named - set(dir(Client)) == covered_by_another | renamed
     assert "rubric" in inspect.signature(Client.create_rubric).parameters

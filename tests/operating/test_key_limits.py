@@ -170,7 +170,7 @@ def test_the_command_and_the_client_set_limits(api):
         assert "500 requests a minute, 9 tokens a day, $2.5" in gradewell("keys", "list").stdout
         assert "--project default" in gradewell("keys", "list", "--project", "web").stderr
 
-        client.set_key_limits(key, {"cost_usd_per_month": 3})
+        client.change_key(key, limits={"cost_usd_per_month": 3})
         assert client.get_key(key).limits.model_dump(exclude_none=True) == {"cost_usd_per_month": 3}
         for bad in ({"requests_per_minute": 0}, {"cost_usd_per_day": -1}, {"tokens": 1}):
             refused(raw.patch(f"/v1/keys/{key.id}", json={"limits": bad}), 422, "invalid_request")

@@ -33,7 +33,7 @@ class Service(Requests):
         return self._call(Key, "GET", f"/v1/keys/{segment(key)}")
 
     @operation
-    def set_key_limits(self, key: Key | str, limits: Mapping[str, float]) -> Flow[Key]:
+    def change_key(self, key: Key | str, *, limits: Mapping[str, float]) -> Flow[Key]:
         """They replace all of the key's limits."""
         return self._call(Key, "PATCH", f"/v1/keys/{segment(key)}", {"limits": limits})
 

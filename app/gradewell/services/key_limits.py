@@ -3,17 +3,19 @@
 import math
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gradewell.core.access import HeldKey
 from gradewell.core.errors import Invalid, Overloaded, Unavailable
 from gradewell.core.ids import now
 from gradewell.core.spending import NOTHING, REPLY_TOKENS, Period, Spend, span
 from gradewell.judge import tokens
-from gradewell.judge.panel import Panel
 from gradewell.schemas.calls import CallRecord
 from gradewell.store import batches, keys, spending
 from gradewell.store.database import Connection, Database
+
+if TYPE_CHECKING:  # `gradewell keys` need not load a provider's library.
+    from gradewell.judge.panel import Panel
 
 
 class Limit(NamedTuple):
@@ -93,7 +95,7 @@ def limits_cost(key: HeldKey | None) -> bool:
     return any(_LIMITS[name].measure == "cost_usd" for name in names)
 
 
-async def estimate(judge: Panel, calls: int, prompt_tokens: int, key: HeldKey | None) -> Spend:
+async def estimate(judge: "Panel", calls: int, prompt_tokens: int, key: HeldKey | None) -> Spend:
     """What that many calls are likely to take at most."""
     if not calls:
         return NOTHING

@@ -2,19 +2,22 @@
 
 import logging
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import NotFound
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
-from gradewell.judge.panel import Panel
 from gradewell.monitoring.logs import event
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.store import batches, deliveries
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN
+
+if TYPE_CHECKING:
+    from gradewell.judge.panel import Panel
 
 SHORTEST_REST = timedelta(seconds=30)
 _LONGEST_REST = timedelta(minutes=15)
@@ -35,7 +38,7 @@ def start(batch: BatchRecord) -> None:
     batch.started_at = batch.finished_at = batch.resumes_at = None
 
 
-def restart(batch: BatchRecord, judge: Panel | None) -> None:
+def restart(batch: BatchRecord, judge: "Panel | None") -> None:
     """Starts it with the judge as it is configured now, since that is how a judge gets fixed."""
     if judge and judge.signature != batch.judge_signature:
         if batch.graded:
