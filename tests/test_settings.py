@@ -90,3 +90,10 @@ def test_no_key_shows_when_settings_are_printed(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-openai")
 
     assert "sk-openai" not in f"{load_settings()!r} {default()}"
+
+
+def test_a_judges_description_holds_no_password(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://me:hunter2@127.0.0.1:9/v1?key=hunter2")
+
+    assert " at http://127.0.0.1:9/v1 (" in str(load_settings().judges["default"])

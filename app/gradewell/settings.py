@@ -1,6 +1,7 @@
 """Settings, from the environment and the configuration file."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -63,7 +64,8 @@ class JudgeSettings:
     def __str__(self) -> str:
         if self.config.embedded:
             return f"the embedded judge, run on this machine ({self.source})"
-        place = "OpenAI" if self.url == OPENAI_URL else self.url
+        # OPENAI_BASE_URL is not ours to refuse, and may hold a password.
+        place = "OpenAI" if self.url == OPENAI_URL else re.sub(r"(?<=//).*@|\?.*", "", self.url)
         return f"{self.config.model} at {place} ({self.source})"
 
 

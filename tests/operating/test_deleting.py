@@ -2,6 +2,7 @@ import asyncio
 import random
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -99,6 +100,17 @@ def test_a_long_read_only_delays_the_wiping_of_the_log(api, database_url, tmp_pa
         assert holders(GONE, database_url, tmp_path)
 
     eventually(lambda: holders(GONE, database_url, tmp_path) == [])
+
+
+def test_two_deletions_at_once_leave_no_label(api, database_url, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        for _ in range(3):
+            first = api.stopped(api.submit([item(GONE, n) for n in range(20)]))
+            again = ok(api.post("/v1/batches", json={"from_batch": first["id"]}), 202)
+            paths = [f"/v1/batches/{one['id']}" for one in (first, api.stopped(again))]
+            assert [reply.status_code for reply in pool.map(api.delete, paths)] == [204, 204]
+
+    assert every_row(database_url)["labels"] == []
 
 
 def tidy():

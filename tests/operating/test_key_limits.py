@@ -7,6 +7,7 @@ import pytest
 from gradewell import Client
 from gradewell.client import ApiError
 from gradewell.core.spending import span
+from gradewell.metrics import discrete_metric, register_metric
 from gradewell.services import key_limits
 from gradewell.store import keys
 from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused, warnings
@@ -101,6 +102,7 @@ def test_requests_at_once_cannot_pass_a_limit(each_api, judge):
         statuses = Counter(one.result().status_code for one in asked)
 
         assert statuses == {201: 3, 429: 17}
+        assert {one.result().headers.get("retry-after") for one in asked} == {None, "5"}
         assert each_api.fetch(api.key_path)["usage"]["cost_usd_today"] == pytest.approx(0.006)
 
 
@@ -119,6 +121,57 @@ def test_a_batch_waits_at_its_keys_limit_and_goes_on_when_that_is_raised(working
         assert api.stopped(batch)["status"] == "completed"
         assert judge.requests == 60
         assert working.fetch(api.key_path)["usage"]["cost_usd_today"] == pytest.approx(0.12)
+
+
+def test_what_a_request_has_set_aside_only_delays_a_batch(working, judge):
+    close(working)
+    judge.says(gate := Gate(REPLY))
+    with holder(working, cost_usd_per_month=0.06) as api, ThreadPoolExecutor() as pool:
+        bulk = pool.submit(api.post, "/v1/grades/bulk", json=batch_body(10))
+        eventually(lambda: judge.in_flight == 10)
+        batch = api.submit(3, cache=False)
+        assert api.fetch(f"/v1/batches/{batch['id']}", wait=1)["status"] == "queued"
+        gate.open = True
+
+        assert (bulk.result().status_code, api.stopped(batch)["status"]) == (200, "completed")
+
+
+def test_what_a_lost_request_set_aside_lapses(api, judge, clock):
+    close(api)
+    judge.says(gate := Gate(REPLY), REPLY)
+    with holder(api, cost_usd_per_day=0.01) as app, ThreadPoolExecutor() as pool:
+        pool.submit(app.absolute, response="Never answered.")
+        eventually(lambda: judge.in_flight)
+        held = app.absolute()
+        clock.now += timedelta(minutes=16)
+        lapsed = app.absolute()
+        gate.open = True
+
+    assert (held.status_code, lapsed.status_code) == (429, 201)
+
+
+def test_cached_items_do_not_hide_a_large_one(api):
+    close(api)
+    api.grade()
+    with holder(api, tokens_per_day=4000) as app:
+        body = {"items": [ITEM] * 255 + [ITEM | {"response": "Long. " * 60_000}]}
+        refused(app.post("/v1/grades/bulk", json=body), 429, "token_limit")
+
+
+def test_a_metric_that_asks_a_dearer_judge_is_held_to_the_limit(start, judge):
+    @register_metric("asks")
+    @discrete_metric()
+    async def asks(response, judges):
+        return (await judges.ask("Good?", choices=("pass", "fail"), judge="dear")).verdict
+
+    dear = {"url": judge.url, "model": "dear", "price": {"input": 2, "output": 10}}
+    close(admin := start({"judges": {"dear": dear}}, price={"input": 0, "output": 0}))
+    with holder(admin, cost_usd_per_day=0) as api:
+        api.grade()
+        refused(api.absolute(metrics=["asks"]), 429, "spending_limit")
+        refused(
+            api.post("/v1/batches", json=batch_body(1, metrics=["asks"])), 429, "spending_limit"
+        )
 
 
 def test_a_limit_set_later_stops_a_running_batch(start, judge):

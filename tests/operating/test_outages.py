@@ -5,7 +5,7 @@ import resource
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from gradewell.services.backend import open_backend
 from gradewell.settings import load_settings
 from gradewell.store.backups import back_up
 from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused
-from tests.support.operating import Scrape, close, connected, every_row, log_lines
+from tests.support.operating import Scrape, close, connected, every_row, holder, log_lines
 from tests.support.postgres import Postgres
 from tests.support.processes import gradewell, running
 from tests.support.scripted_judge import HANG, Gate
@@ -95,25 +95,57 @@ def test_postgresql_that_comes_back_empty_is_an_outage(each_api, database_url):
     away(each_api.get("/readyz"))
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
-def test_a_batch_stops_spending_though_small_writes_still_fit(database_url, start, judge):
-    api = start(work=True, max_concurrency=4)
+@contextmanager
+def no_room(database_url, *tables):
+    """PostgreSQL fails as it does on a full disk, but only for these tables."""
     with connected(database_url) as connection:
         connection.exec_driver_sql(
             "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
-            "$$ BEGIN RAISE EXCEPTION 'No space left' USING ERRCODE = 'disk_full'; END $$;"
-            "CREATE TRIGGER no_room BEFORE INSERT ON calls EXECUTE FUNCTION no_room();"
-            "CREATE TRIGGER no_room BEFORE INSERT ON probes EXECUTE FUNCTION no_room()"
+            "$$ BEGIN RAISE EXCEPTION 'No space left' USING ERRCODE = 'disk_full'; END $$"
         )
-    batch = api.submit(1000)
-    eventually(lambda: api.get("/readyz").status_code == 503 and not judge.in_flight)
-    paid = judge.requests
-    time.sleep(1)  # Time in which to go wrong.
-    refused(api.absolute(), 503, "disk_full")
-    assert judge.requests <= paid + 4 < 1000
-
+        for table in (*tables, "probes"):
+            connection.exec_driver_sql(
+                f"CREATE TRIGGER no_room BEFORE INSERT OR UPDATE ON {table} EXECUTE FUNCTION "
+                "no_room()"
+            )
+    yield
     with connected(database_url) as connection:
         connection.exec_driver_sql("DROP FUNCTION no_room CASCADE")
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_bulk_requests_and_drafts_stop_spending_and_reads_go_on(
+    database_url, start, judge, monkeypatch
+):
+    async def slowly(_):
+        await asyncio.sleep(0.05)
+        return "[RESULT] 4"
+
+    monkeypatch.setattr(saving, "_CALLER_WAITS_SECONDS", 0.1)
+    judge.says(slowly)
+    close(admin := start(max_concurrency=2))
+    with holder(admin, requests_per_minute=10_000) as api:
+        with no_room(database_url, "calls"):
+            away(api.post("/v1/grades/bulk", json=batch_body(200)))
+            paid = judge.requests
+            away(api.post("/v1/rubrics/draft", json={"criteria": "Is it kind?"}))
+            assert judge.requests == paid < 200
+        eventually(lambda: len(api.fetch("/v1/grades", limit=200)["data"]) == paid)
+        with no_room(database_url, "api_keys"):
+            api.fetch("/v1/grades")
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_batch_stops_spending_though_small_writes_still_fit(database_url, start, judge):
+    api = start(work=True, max_concurrency=4)
+    with no_room(database_url, "calls"):
+        batch = api.submit(1000)
+        eventually(lambda: api.get("/readyz").status_code == 503 and not judge.in_flight)
+        paid = judge.requests
+        time.sleep(1)  # Time in which to go wrong.
+        refused(api.absolute(), 503, "disk_full")
+        assert judge.requests <= paid + 4 < 1000
+
     assert api.stopped(batch)["counts"]["graded"] == judge.requests == 1000
 
 
@@ -192,7 +224,8 @@ def test_a_grade_that_was_stored_early_ends_whole_or_stays_deleted(each_api, jud
 
     assert (early["status"], early["score"], grade["score"]) == ("pending", None, 4)
     assert each_api.fetch("/v1/grades")["data"] == ([] if deleted else [grade])
-    assert deleted or len(each_api.calls(grade["id"])) == 2
-    assert deleted or each_api.fetch("/v1/keys")["data"][0]["usage"]["cost_usd_today"] == (
+    if not deleted:
+        assert len(each_api.calls(grade["id"])) == 2
+    assert each_api.fetch("/v1/keys")["data"][0]["usage"]["cost_usd_today"] == (
         pytest.approx(grade["usage"]["cost_usd"])
     )

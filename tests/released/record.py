@@ -7,11 +7,13 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import httpx2
+import pytest
 import sqlalchemy as sa
 
 from gradewell import __version__
 from tests.released.scene import HALF_RUN, SERVED, SLOTS, answer, configuration
-from tests.support.api import Api, eventually, items, ok
+from tests.support.api import ITEM, Api, eventually, items, ok
 from tests.support.browser import Visitor
 from tests.support.operating import close, connected, every_row
 from tests.support.postgres import free_port
@@ -126,4 +128,8 @@ def unfinished(api, judge):
     batch = api.submit(HALF_RUN, rubric="as_text", max_cost_usd=5, name="half")
     eventually(lambda: len(api.results(batch, status="graded")) == SERVED and judge.in_flight)
     waiting = ok(api.absolute(response="Later.", background=True), 202)
+    limited = {"name": "limited", "role": "app", "limits": {"tokens_per_day": 10_000}}
+    key = ok(api.post("/v1/keys", json=limited), 201)["key"]
+    with Api(api.base_url, key) as caller, pytest.raises(httpx2.ReadTimeout):
+        caller.post("/v1/grades/absolute", json=ITEM | {"response": "Cut off."}, timeout=2)
     return {"batch": batch, "graded": api.results(batch, status="graded"), "background": waiting}

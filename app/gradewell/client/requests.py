@@ -184,7 +184,10 @@ def _delay(reply: httpx2.Response | Exception) -> float | None:
 
 
 def _may_pass(reply: object, error: ApiError, repeatable: bool) -> bool:
-    if error.code in ("spending_limit", "token_limit"):  # They last until midnight or longer.
+    if (
+        error.code in ("spending_limit", "token_limit")
+        and (error.retry_after or 0) > _LONGEST_WAIT_SECONDS
+    ):
         return False
     if error.status == 429 or isinstance(reply, _NEVER_SENT):
         return True

@@ -33,6 +33,11 @@ class Failure(BaseModel, frozen=True):
     message: str
 
 
+INTERRUPTED = Failure(
+    code="interrupted",
+    message="The service or its database stopped before this grade was finished. Send the request "
+    "again: the replies that were stored are not paid for twice.",
+)
 OUR_FAULT = Failure(
     code="internal_error", message="Gradewell has a fault. Its log has the details."
 )

@@ -27,8 +27,6 @@ class KeyLimits(Input):
 
 
 class KeyUsage(BaseModel):
-    """With what is set aside for requests that are under way."""
-
     tokens_today: int = 0
     cost_usd_today: float = 0
     cost_usd_this_month: float = 0

@@ -4,19 +4,14 @@ from datetime import timedelta
 
 from gradewell.core import limits
 from gradewell.core.ids import now
-from gradewell.core.outcomes import Failure
+from gradewell.core.outcomes import INTERRUPTED
 from gradewell.monitoring.logs import event
 from gradewell.services.backend import Backend
 from gradewell.services.batches.control import purge
-from gradewell.store import batches, grades
+from gradewell.store import batches, grades, spending
 from gradewell.store.database import Connection
 
 _AT_ONCE = 500
-_INTERRUPTED = Failure(
-    code="interrupted",
-    message="The service stopped before this grade was finished. Send the request again: the "
-    "replies that were stored are not paid for twice.",
-)
 
 
 async def tidy(backend: Backend) -> None:
@@ -27,11 +22,12 @@ async def tidy(backend: Backend) -> None:
     def settle(connection: Connection) -> None:
         records = grades.left_pending(connection, long_ago, _AT_ONCE)
         for record in records:
-            record.settle(record.result.model_copy(update={"error": _INTERRUPTED}))
+            record.settle(record.result.model_copy(update={"error": INTERRUPTED}))
         grades.save_results(connection, records)
 
     if await database.read(grades.left_pending, long_ago, 1):
         await database.write(settle)
+    await database.write(spending.forget_lapsed, now())
     if days := backend.settings.retention_days:
         await _expire(backend, timedelta(days=days))
 

@@ -7,9 +7,11 @@ from contextlib import ExitStack, nullcontext, suppress
 from typing import TypeVar
 
 from gradewell.core.access import HeldKey
+from gradewell.core.errors import GradewellError
 from gradewell.core.ids import now
-from gradewell.core.outcomes import Outcome
+from gradewell.core.outcomes import INTERRUPTED, OUR_FAULT, Outcome
 from gradewell.core.spending import NOTHING, Spend
+from gradewell.judge import tokens
 from gradewell.judge.exchange import Ledger
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.patience import Patience
@@ -20,6 +22,7 @@ from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
 from gradewell.services.saving import Saver
 from gradewell.store import calls
+from gradewell.store.database import Database
 from gradewell.store.grades import GradeRecord
 
 T = TypeVar("T")
@@ -33,6 +36,19 @@ async def slowly(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_slow, work)
 
 
+class _WhileStorable(Patience):
+    """Starts no call whose reply could not be stored."""
+
+    def __init__(self, database: Database, seconds: float | None, lane: str) -> None:
+        super().__init__(seconds, lane)
+        self._database = database
+
+    async def proceed(self) -> None:
+        if self._database.writes_fail:
+            await self._database.check_writable()
+        await super().proceed()
+
+
 async def grade_all(
     backend: Backend,
     key: HeldKey | None,
@@ -43,7 +59,7 @@ async def grade_all(
     *,
     trial: bool = False,
 ) -> list[Grade]:
-    patience = Patience(planner.options.timeout_seconds, lane)
+    patience = _WhileStorable(backend.database, planner.options.timeout_seconds, lane)
     options = planner.pinned_options
     await backend.database.check_writable()
     expected = await _expected(key, planner, plans, patience) if key else NOTHING
@@ -54,7 +70,14 @@ async def grade_all(
         saver = Saver(backend, record, plan, key.id if key else None, expected)
         ledger = Ledger(grade_id, on_sent=saver.sent)
         with ExitStack() as until_stored:
-            record.settle(await _result(plan, ledger, patience, until_stored))
+            try:
+                record.settle(await _result(plan, ledger, patience, until_stored))
+            except Exception as error:
+                if ledger.calls:  # They are paid for.
+                    why = INTERRUPTED if isinstance(error, GradewellError) else OUR_FAULT
+                    record.settle(grading.result_of(plan, Outcome(error=why), ledger.calls))
+                    await saver.finish(ledger.calls, until_stored)
+                raise
             backend.meters.grade(record.result.error)
             await saver.finish(ledger.calls, until_stored)
         return record.public()
@@ -80,15 +103,17 @@ async def _expected(
     key: HeldKey, planner: Planner, plans: Sequence[Plan], patience: Patience
 ) -> Spend:
     """What they may cost. Under a limit, what is in the cache is left out, as it is free."""
-    most_calls, size = sum(p.most_calls for p in plans), sum(p.prompt_tokens for p in plans)
-    expected = await key_limits.estimate(planner.judge, most_calls, size, key)
-    if most_calls and planner.options.cache and key_limits.limits_spending(key):
+    backend, bought = plans[0].backend, sum(plan.most_calls for plan in plans)
+    size = sum(plan.prompt_tokens for plan in plans)
+    if bought and planner.options.cache and key_limits.limits_spending(key):
         with suppress(CallFailed):
             connections = await planner.judge.connect(patience)
-            keys = [one.key for plan in plans for one in grading.questions_of(plan, connections)]
-            stored = await plans[0].backend.database.read(calls.reusable, keys)
-            return expected.times(1 - sum(one in stored for one in keys) / most_calls)
-    return expected
+            asked = [one for plan in plans for one in grading.questions_of(plan, connections)]
+            stored = await backend.database.read(calls.reusable, [one.key for one in asked])
+            free = [tokens.about(one.prompt.messages) for one in asked if one.key in stored]
+            bought, size = bought - len(free), size - sum(free)
+    others = backend.judges.values() if planner.measuring and planner.measuring.asks else ()
+    return await key_limits.estimate(planner.judge, bought, size, key, others)
 
 
 async def _result(

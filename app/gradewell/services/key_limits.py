@@ -3,6 +3,7 @@
 import math
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 from gradewell.core.access import HeldKey
@@ -33,6 +34,8 @@ _LIMITS = {
     "cost_usd_per_day": Limit("cost_usd", "day", "spending_limit"),
     "tokens_per_day": Limit("tokens", "day", "token_limit"),
 }
+_HELD_SECONDS = 5
+_LAPSES_AFTER = timedelta(minutes=15)
 CODES = frozenset(limit.code for limit in _LIMITS.values())
 
 
@@ -75,10 +78,11 @@ async def count_request(database: Database, key: HeldKey) -> None:
     moment = now()
     minute, end = span("minute", moment)
     # The read spares the database a write for each request of a flood.
-    if (
-        await database.look_up(keys.requests_in, key.id, minute) >= most
-        or await database.write(keys.count_request, key.id, minute) > most
-    ):
+    count = await database.look_up(keys.requests_in, key.id, minute) + 1
+    if count <= most:
+        with suppress(Unavailable):  # On a full disk, reads go on.
+            count = await database.write(keys.count_request, key.id, minute)
+    if count > most:
         raise Overloaded(
             f"The key has made its {most:,} requests for this minute.",
             retry_after=(end - moment).total_seconds(),
@@ -95,15 +99,21 @@ def limits_cost(key: HeldKey | None) -> bool:
     return any(_LIMITS[name].measure == "cost_usd" for name in names)
 
 
-async def estimate(judge: "Panel", calls: int, prompt_tokens: int, key: HeldKey | None) -> Spend:
-    """What that many calls are likely to take at most."""
+async def estimate(
+    judge: "Panel",
+    calls: int,
+    prompt_tokens: int,
+    key: HeldKey | None,
+    others: Iterable["Panel"] = (),
+) -> Spend:
+    """What that many calls are likely to take at most, if any may go to the `others` instead."""
     if not calls:
         return NOTHING
-    pricing = await judge.pricing()
-    if pricing is None and limits_cost(key):
+    pricings = [await one.pricing() for one in (judge, *others)]
+    if pricings[0] is None and limits_cost(key):
         raise no_price(judge.name)
-    cost = calls * pricing(prompt_tokens // calls, REPLY_TOKENS, 0, 0) if pricing else 0
-    return Spend(calls, prompt_tokens + calls * REPLY_TOKENS, cost)
+    costs = [pricing(prompt_tokens // calls, REPLY_TOKENS, 0, 0) for pricing in pricings if pricing]
+    return Spend(calls, prompt_tokens + calls * REPLY_TOKENS, calls * max(costs, default=0))
 
 
 def no_price(judge: str) -> Invalid:
@@ -125,33 +135,38 @@ def rooms(connection: Connection, key: HeldKey) -> list[Room]:
     return found
 
 
-def check(connection: Connection, key: HeldKey, wanted: Spend, held: Spend = NOTHING) -> None:
-    for room in rooms(connection, key):
-        if not room.fits(wanted, held):
-            raise room._replace(used=room.used + getattr(held, room.limit.measure)).refusal(wanted)
+def held_for(connection: Connection, key_id: str) -> Spend:
+    """What is set aside for the key's work under way. The lock lasts to the transaction's end."""
+    spending.hold(connection, key_id)
+    return batches.claimed_by(connection, key_id).plus(spending.reserved(connection, key_id, now()))
 
 
 @asynccontextmanager
 async def setting_aside(
     database: Database, key: HeldKey | None, wanted: Spend
 ) -> AsyncIterator[None]:
-    """Counts `wanted` against the key meanwhile, so that requests at once cannot pass a limit."""
+    """Holds `wanted` against the key meanwhile, so that requests at once cannot pass a limit."""
     if key is None or not limits_spending(key) or not wanted.calls:
         yield
         return
-    day = now().date()
 
-    def set_aside(connection: Connection) -> None:
-        spending.hold(connection, key.id)
-        check(connection, key, wanted, batches.claimed_by(connection, key.id))
-        spending.add(connection, key.id, day, wanted)
+    def set_aside(connection: Connection) -> str:
+        held, found = held_for(connection, key.id), rooms(connection, key)
+        for room in found:
+            if not room.fits(wanted):
+                raise room.refusal(wanted)
+        for room in found:
+            if not room.fits(wanted, held):
+                message = f"Work under way may take what is left of the key's {room.written}."
+                raise Overloaded(message, _HELD_SECONDS, code=room.limit.code)
+        return spending.reserve(connection, key.id, wanted, now() + _LAPSES_AFTER)
 
-    await database.write(set_aside)
+    reservation = await database.write(set_aside)
     try:
         yield
     finally:
-        with suppress(Unavailable):  # It then stays counted, which errs on the side of the limit.
-            await database.write(spending.add, key.id, day, wanted.times(-1))
+        with suppress(Unavailable):
+            await database.write_together(spending.release, reservation)
 
 
 def spent_on(calls: Iterable[CallRecord], expected: Spend) -> Spend:

@@ -88,7 +88,7 @@ async def _queue(
     size = intake.Size()
     size.add(plan)
     size.describe(batch)
-    await check_key(backend, caller, planner.judge, batch)
+    await check_key(backend, caller, planner.judge, batch, metrics_ask=size.metrics_ask)
     states.start(batch)
     record = pending(item_id(batch_id, 0), planner, plan, planner.pinned_options)
 

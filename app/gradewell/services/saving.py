@@ -37,6 +37,7 @@ class Saver:
         self._timer: asyncio.TimerHandle | None = None
         self._early: asyncio.Task[None] | None = None
         self._tried = self._stored = False
+        self._stored_calls: set[str] = set()
 
     def sent(self, call: CallRecord) -> None:
         self._sent.append(call)
@@ -82,10 +83,12 @@ class Saver:
 
     async def _save(self, record: GradeRecord, made: list[CallRecord]) -> None:
         row = grades.prepare(record, self._plan.imported_labels())
-        entry = _Entry(record, row, made, self._key_id, self._expected, self._tried, self._stored)
+        new = [call for call in made if call.id not in self._stored_calls]
+        entry = _Entry(record, row, new, self._key_id, self._expected, self._tried, self._stored)
         self._tried = True
         await self._backend.database.write_together(_store, entry)
         self._stored = True
+        self._stored_calls.update(call.id for call in new)
 
 
 class _Entry(NamedTuple):

@@ -11,12 +11,12 @@ from pydantic_core import from_json, to_json
 
 from gradewell.core.ids import ID_PATTERN, first_id_at, item_ids, new_id, position_of
 from gradewell.core.labels import Judgement
-from gradewell.core.outcomes import doubt_of
+from gradewell.core.outcomes import INTERRUPTED, doubt_of
 from gradewell.core.text import as_text
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Page
 from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeStatus, Result
-from gradewell.store.database import Connection
+from gradewell.store.database import Connection, lock
 from gradewell.store.filters import SHOWN, conditions, tag_of, with_status
 from gradewell.store.tables import (
     SINGLE,
@@ -32,6 +32,9 @@ Order = Literal["natural", "lowest", "highest", "doubtful"]
 
 Prepared = tuple[dict[str, Any], list[str], list[dict[str, Any]]]
 """A grade's row, tags and imported labels, which can be made apart from their transaction."""
+
+DELETING = "deleting"
+"""A lock. Without it, two deletions would each leave a label for the other's grade."""
 
 _INSERT = grades.insert()
 _INSERT_TAGS = grade_tags.insert()
@@ -61,7 +64,7 @@ class GradeRecord:
     @property
     def is_finished(self) -> bool:
         error = self.result.error
-        return self.status != "pending" and not (error and error.code == "interrupted")
+        return self.status != "pending" and not (error and error.code == INTERRUPTED.code)
 
     def settle(self, result: Result) -> None:
         self.result = result
@@ -214,6 +217,7 @@ def delete_some(connection: Connection, batch_id: str, count: int) -> int:
 
 def _delete(connection: Connection, which: Any) -> int:
     """A label goes with the last grade of its item."""
+    lock(connection, DELETING)
     subjects = connection.scalars(grades.delete().where(which).returning(grades.c.subject)).all()
     for table in (labels, label_holds):
         orphaned = ~sa.exists().where(grades.c.subject == table.c.subject)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from gradewell.core.errors import NotFound
 from gradewell.core.ids import ID_PATTERN, item_ids, now
 from gradewell.core.labels import Sampling
 from gradewell.core.rubrics import plain
@@ -13,6 +14,7 @@ from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.labels import Label, LabelFilter
 from gradewell.store.database import Connection, lock
 from gradewell.store.filters import SHOWN
+from gradewell.store.grades import DELETING, statuses
 from gradewell.store.tables import grades, label_holds, labels
 
 _FIELDS = [labels.c[name] for name in Label.model_fields if name != "grade_id"]
@@ -29,6 +31,9 @@ class Mark(NamedTuple):
 
 def put(connection: Connection, project: str, subject: str, label: Label) -> Label:
     """Takes the place of the annotator's earlier one, and keeps its place in a random sample."""
+    lock(connection, DELETING)
+    if not statuses(connection, [label.grade_id]):
+        raise NotFound("That grade has just been deleted.")
     lock(connection, f"labels/{subject}")
     own = {"subject": subject, "annotator": label.annotator}
     earlier = connection.scalar(labels.delete().filter_by(**own).returning(labels.c.sampling))

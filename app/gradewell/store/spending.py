@@ -1,12 +1,14 @@
-"""What each key, and each annotator's trials, have used day by day."""
+"""What each key, and each annotator's trials, have used day by day, and what is set aside."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
+from gradewell.core.ids import new_id
 from gradewell.core.spending import Spend
 from gradewell.store.database import Connection, lock
-from gradewell.store.tables import spending
+from gradewell.store.tables import reservations, spending
 
 _KEPT = timedelta(days=62)
 _column = spending.c
@@ -36,5 +38,28 @@ def add(connection: Connection, holder: str, day: date, spend: Spend) -> None:
 
 
 def since(connection: Connection, holder: str, day: date) -> Spend:
-    row = connection.execute(_SINCE, {"whose": holder, "when": day.isoformat()}).one()
-    return Spend(int(row[0] or 0), int(row[1] or 0), max(0.0, round(row[2] or 0, 12)))
+    return _spend(connection.execute(_SINCE, {"whose": holder, "when": day.isoformat()}).one())
+
+
+def reserve(connection: Connection, key_id: str, spend: Spend, until: datetime) -> str:
+    row = {"id": new_id(), "key_id": key_id, "until": until}
+    connection.execute(reservations.insert(), row | spend._asdict())
+    return str(row["id"])
+
+
+def reserved(connection: Connection, key_id: str, moment: datetime) -> Spend:
+    query = sa.select(*(sa.func.sum(reservations.c[name]) for name in Spend._fields))
+    query = query.where(reservations.c.key_id == key_id, reservations.c.until > moment)
+    return _spend(connection.execute(query).one())
+
+
+def release(connection: Connection, ids: list[str]) -> None:
+    connection.execute(reservations.delete().where(reservations.c.id.in_(ids)))
+
+
+def forget_lapsed(connection: Connection, moment: datetime) -> None:
+    connection.execute(reservations.delete().where(reservations.c.until <= moment))
+
+
+def _spend(sums: Any) -> Spend:
+    return Spend(int(sums[0] or 0), int(sums[1] or 0), max(0.0, round(sums[2] or 0, 12)))

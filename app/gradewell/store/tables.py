@@ -329,6 +329,18 @@ spending = Table(
     Column("tokens", BigInteger, nullable=False),
 )
 
+# What is set aside for a key's requests under way. It lapses, in case their process is killed.
+reservations = Table(
+    "reservations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key_id", Text, nullable=False, index=True),
+    Column("calls", BigInteger, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("cost_usd", Double, nullable=False),
+    Column("until", Moment, nullable=False),
+)
+
 # Written and emptied again, to see whether a database whose writes failed has room.
 probes = Table(
     "probes",

@@ -1,10 +1,10 @@
 """What an annotator may spend in a day on trying things."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from gradewell.core.access import Caller
-from gradewell.core.errors import Overloaded
+from gradewell.core.errors import Overloaded, Unavailable
 from gradewell.core.ids import now
 from gradewell.core.spending import Spend, span
 from gradewell.judge.panel import Panel
@@ -52,6 +52,7 @@ async def within_allowance(
         each = cost / calls
         paid = sum(one.calls * each if one.cost_usd is None else one.cost_usd for one in used)
         made = Spend(calls=0 if priced else sum(one.calls for one in used), cost_usd=paid)
-        await backend.database.write(
-            spending.add, holder, started.date(), made.plus(wanted.times(-1))
-        )
+        with suppress(Unavailable):  # The estimate then stands.
+            await backend.database.write(
+                spending.add, holder, started.date(), made.plus(wanted.times(-1))
+            )

@@ -1,9 +1,10 @@
 """Has a judge propose a rubric's levels from one sentence."""
 
 import re
+from contextlib import suppress
 
 from gradewell.core.access import Caller
-from gradewell.core.errors import Invalid, JudgeFailed
+from gradewell.core.errors import Invalid, JudgeFailed, Unavailable
 from gradewell.core.spending import Spend
 from gradewell.core.text import storable
 from gradewell.judge import tokens
@@ -36,6 +37,7 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
     messages = [Message(role="user", content=_prompt(wanted.criteria, levels))]
     cap = {"max_tokens": _EMBEDDED_TOKENS} if judge.settings.config.embedded else {}
     size, database = tokens.about(messages), backend.database
+    await database.check_writable()
     expected = await key_limits.estimate(panel, 1, size, caller.key)
     async with (
         within_allowance(backend, caller, panel, 1, size) as used,
@@ -54,7 +56,8 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
         if caller.key:
             cost = expected.cost_usd if attempt.cost_usd is None else attempt.cost_usd
             spend = Spend(1, sum(counts.values()) or expected.tokens, cost)
-            await database.write(key_limits.charge, caller.key.id, spend)
+            with suppress(Unavailable):  # The draft is paid for, so it is handed over anyway.
+                await database.write(key_limits.charge, caller.key.id, spend)
     found = read_levels(reply.text or "", levels)
     if not any(found.values()):
         message = "The judge's reply held no levels. Try again, or choose a stronger judge."

@@ -30,12 +30,15 @@ async def allowed_cap(
     return most if wanted is None else wanted
 
 
-async def check_key(backend: Backend, caller: Caller, judge: Panel, batch: BatchRecord) -> None:
+async def check_key(
+    backend: Backend, caller: Caller, judge: Panel, batch: BatchRecord, *, metrics_ask: bool
+) -> None:
     """Notes what an item may cost. It refuses a batch whose key cannot afford even one."""
     if not batch.judge:
         return
     calls, tokens = math.ceil(batch.questions_each), math.ceil(batch.tokens_each)
-    each = await key_limits.estimate(judge, calls, tokens, caller.key)
+    others = backend.judges.values() if metrics_ask else ()
+    each = await key_limits.estimate(judge, calls, tokens, caller.key, others)
     batch.cost_each = each.cost_usd if await judge.pricing() else None
     if caller.key is None or not key_limits.limits_spending(caller.key):
         return

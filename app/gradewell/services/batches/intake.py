@@ -49,6 +49,7 @@ class Size:
     tokens: int = 0
     metric_tokens: int = 0
     """Of what metrics read, since those items too are held in memory."""
+    metrics_ask: bool = False
     fields: dict[str, None] = field(default_factory=dict)
 
     def add(self, plan: Plan) -> None:
@@ -56,6 +57,7 @@ class Size:
         self.questions += plan.most_calls
         self.tokens += plan.prompt_tokens
         if plan.measuring:
+            self.metrics_ask = bool(plan.measuring.asks)
             self.metric_tokens += len(to_json(plan.item)) // 4
         if len(self.fields) < _EXPORTED_FIELDS and "fields" in plan.item:
             self.fields.update(dict.fromkeys(plan.item["fields"]))
@@ -138,7 +140,7 @@ async def take_in(
             return estimate
         check_calls(backend, caller, estimate)
         size.describe(batch)
-        await check_key(backend, caller, judge, batch)
+        await check_key(backend, caller, judge, batch, metrics_ask=size.metrics_ask)
         batch.by_annotator = caller.role == "annotator"
         if earlier:
             batch.setup |= {

@@ -5,13 +5,13 @@ from gradewell.core.outcomes import Failure
 from gradewell.schemas.batches import ACTIVE
 from gradewell.services import key_limits
 from gradewell.services.batches import states
-from gradewell.store import batches, keys, spending
+from gradewell.store import batches, keys
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
 
 
 def affordable(connection: Connection, batch: BatchRecord, size: int) -> int:
-    """How many of `size` items may be claimed. If none, and none is out, the batch pauses."""
+    """How many of `size` items may be claimed. If the limit has no room for one, it pauses."""
     key = keys.held(connection, batch.key_id) if batch.key_id and batch.judge else None
     if key is None or not key_limits.limits_spending(key):
         return size
@@ -19,14 +19,13 @@ def affordable(connection: Connection, batch: BatchRecord, size: int) -> int:
         why = Failure(code="cost_unknown", message=key_limits.no_price(batch.judge).message)
         states.rest(connection, batch, why, None)
         return 0
-    spending.hold(connection, key.id)
-    held = batches.claimed_by(connection, key.id)
+    held = key_limits.held_for(connection, key.id)
     for room in key_limits.rooms(connection, key):
-        size = int(min(size, room.fits(batch.each, held)))
-        # What is held will most likely cost less, and leave room for more.
-        if not size and not held.calls:
+        # Work under way will most likely cost less than is held for it, so its end is awaited.
+        if not room.fits(batch.each) and not batches.is_draining(connection, batch.id):
             _rest(connection, batch, room.refusal(batch.each))
-            break
+            return 0
+        size = int(min(size, room.fits(batch.each, held)))
     return size
 
 
@@ -34,7 +33,7 @@ def stop_if_over(connection: Connection, batch: BatchRecord) -> None:
     """For when replies cost more than was set aside, or a limit was lowered."""
     if batch.key_id and batch.status in ACTIVE and batch.pending:
         for room in key_limits.rooms(connection, keys.held(connection, batch.key_id)):
-            if room.used > room.most:
+            if room.used > room.most and not room.fits(batch.each):
                 _rest(connection, batch, room.refusal(batch.each))
                 return
 
