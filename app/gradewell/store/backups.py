@@ -21,9 +21,7 @@ def back_up(url: str, target: Path) -> None:
     if target.exists():
         raise ConfigError(f"{target} exists. Name a new file.")
     with _explained(f"{file} could not be copied to {target}"), _written(target) as partial:
-        with closing(engines.read_only(file)) as source:
-            source.execute("VACUUM INTO ?", [str(partial)])
-        _check_whole(partial)
+        _copy_whole(file, partial)
 
 
 def restore(url: str, backup: Path, *, replace: bool) -> Path | None:
@@ -40,9 +38,7 @@ def restore(url: str, backup: Path, *, replace: bool) -> Path | None:
         check_known(revision, str(backup))
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _written(file) as partial:
-            with closing(engines.read_only(backup)) as source:
-                source.execute("VACUUM INTO ?", [str(partial)])
-            _check_whole(partial)
+            _copy_whole(backup, partial)
             _check_unused(file)
             # A log left beside the new file would be played into it.
             for ending in ("", "-wal", "-shm"):
@@ -57,8 +53,10 @@ def _file(url: str, tool: str) -> Path:
     raise ConfigError(f"This command is for SQLite. For PostgreSQL, use {tool}.")
 
 
-def _check_whole(file: Path) -> None:
-    with closing(engines.read_only(file)) as connection:
+def _copy_whole(source: Path, target: Path) -> None:
+    with closing(engines.read_only(source)) as connection:
+        connection.execute("VACUUM INTO ?", [str(target)])
+    with closing(engines.read_only(target)) as connection:
         if (found := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(found)
 
