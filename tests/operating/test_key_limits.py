@@ -210,6 +210,15 @@ def test_a_reused_reply_is_free_also_at_the_limit(api):
         refused(app.absolute(samples=2), 429, "token_limit")
 
 
+def test_a_draft_is_charged_to_its_key_even_if_it_holds_no_levels(api):
+    close(api)
+    with holder(api) as app:
+        refused(app.post("/v1/rubrics/draft", json={"criteria": "Kind?"}), 502, "judge_bad_reply")
+        usage = api.fetch(app.key_path)["usage"]
+
+    assert (usage["tokens_today"], usage["cost_usd_today"]) == (600, pytest.approx(0.002))
+
+
 def test_the_command_and_the_client_set_limits(api):
     options = ["--role", "admin", "--requests-per-minute", "500", "--tokens-per-day", "9"]
     secret = gradewell("keys", "create", "shop", *options).stdout.strip()
@@ -222,6 +231,8 @@ def test_the_command_and_the_client_set_limits(api):
         assert "$2.5 a day" in gradewell("keys", "limit", key.id, "--cost-usd-per-day=2.5").stdout
         assert "500 requests a minute, 9 tokens a day, $2.5" in gradewell("keys", "list").stdout
         assert "--project default" in gradewell("keys", "list", "--project", "web").stderr
+        cleared = gradewell("keys", "limit", key.id, "--clear", "--tokens-per-day=7")
+        assert cleared.stdout == "Its limits: 7 tokens a day.\n"
 
         client.change_key(key, limits={"cost_usd_per_month": 3})
         assert client.get_key(key).limits.model_dump(exclude_none=True) == {"cost_usd_per_month": 3}

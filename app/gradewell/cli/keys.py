@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from gradewell.cli.local import Project, every, name_other_projects, on_database
-from gradewell.cli.output import show, show_table
+from gradewell.cli.local import Project, on_database, show_all
+from gradewell.cli.output import show
 from gradewell.core.access import DEFAULT_PROJECT, Role, local_caller
 
 app = typer.Typer(help="Create, list, limit and revoke API keys.", no_args_is_help=True)
@@ -41,24 +41,22 @@ def list_keys(project: Project = DEFAULT_PROJECT) -> None:
     """List a project's keys, with their use and their limits."""
     from gradewell.services import keys
 
-    show_table(
+    show_all(
+        keys.list_keys,
+        project,
         ("id", "name", "role", "starts", "created", "revoked", "today", "month", "limits"),
-        (
-            (
-                k.id,
-                k.name,
-                k.role,
-                k.prefix,
-                k.created_at.date(),
-                k.revoked_at and k.revoked_at.date(),
-                f"{k.usage.tokens_today:,} tokens, ${k.usage.cost_usd_today:,.2f}",
-                f"${k.usage.cost_usd_this_month:,.2f}",
-                k.limits,
-            )
-            for k in every(keys.list_keys, project)
+        lambda k: (
+            k.id,
+            k.name,
+            k.role,
+            k.prefix,
+            k.created_at.date(),
+            k.revoked_at and k.revoked_at.date(),
+            f"{k.usage.tokens_today:,} tokens, ${k.usage.cost_usd_today:,.2f}",
+            f"${k.usage.cost_usd_this_month:,.2f}",
+            k.limits,
         ),
     )
-    name_other_projects(project)
 
 
 @app.command()
@@ -77,11 +75,10 @@ def limit(
     from gradewell.services import keys
 
     caller = local_caller(project)
-    key = on_database(lambda database: keys.get_key(database, caller, key_id))
     given = _given(requests_per_minute, tokens_per_day, cost_usd_per_day, cost_usd_per_month)
-    limits = validated(KeyLimits, given if clear else key.limits.model_dump() | given)
-    on_database(lambda database: keys.set_limits(database, caller, key_id, limits))
-    show(f"Its limits: {limits}.")
+    limits = validated(KeyLimits, given)
+    key = on_database(lambda db: keys.set_limits(db, caller, key_id, limits, keep_others=not clear))
+    show(f"Its limits: {key.limits}.")
 
 
 @app.command()

@@ -1,14 +1,15 @@
 """For commands that work on the database itself, so that they can let in the first admin."""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from gradewell.cli.output import show
-from gradewell.core.access import local_caller
+from gradewell.cli.output import show, show_table
+from gradewell.core.access import Caller, local_caller
 
 if TYPE_CHECKING:
+    from gradewell.schemas.base import Page, Paging
     from gradewell.store.database import Database
 
 T = TypeVar("T")
@@ -29,15 +30,21 @@ def on_database(work: "Callable[[Database], Awaitable[T]]") -> T:
     return asyncio.run(run())
 
 
-def every(list_page: Callable[..., Any], project: str) -> list[Any]:
+def show_all(
+    list_page: "Callable[[Database, Caller, Paging], Awaitable[Page[T]]]",
+    project: str,
+    header: Sequence[str],
+    cells: Callable[[T], Sequence[object]],
+) -> None:
+    """A table of the project's records, and then the names of any other projects."""
     from gradewell.schemas.base import all_pages
-
-    caller = local_caller(project)
-    return on_database(lambda db: all_pages(lambda paging: list_page(db, caller, paging)))
-
-
-def name_other_projects(project: str) -> None:
     from gradewell.store.keys import projects
 
-    if others := sorted(set(on_database(lambda database: database.read(projects))) - {project}):
+    async def read(database: "Database") -> tuple[list[T], list[str]]:
+        found = await all_pages(lambda paging: list_page(database, local_caller(project), paging))
+        return found, await database.read(projects)
+
+    found, names = on_database(read)
+    show_table(header, map(cells, found))
+    if others := sorted(set(names) - {project}):
         show(f"That is the project {project}. See also --project {', '.join(others)}.", aside=True)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gradewell.cli.local import Project, every, name_other_projects, on_database
-from gradewell.cli.output import show, show_table
+from gradewell.cli.local import Project, on_database, show_all
+from gradewell.cli.output import show
 from gradewell.core.access import DEFAULT_PROJECT, Role, local_caller
 from gradewell.core.errors import Invalid, NotFound
 from gradewell.core.names import NAME_RULE, is_name
@@ -55,9 +55,8 @@ def list_people(project: Project = DEFAULT_PROJECT) -> None:
     """List a project's people."""
     from gradewell.services import people
 
-    found = every(people.list_people, project)
-    show_table(("name", "role", "added"), ((p.name, p.role, p.created_at.date()) for p in found))
-    name_other_projects(project)
+    header = ("name", "role", "added")
+    show_all(people.list_people, project, header, lambda p: (p.name, p.role, p.created_at.date()))
 
 
 @app.command()

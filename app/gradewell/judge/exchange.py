@@ -110,30 +110,44 @@ class Exchange:
         return call
 
     def _record(self, purpose: Purpose, attempt: Attempt) -> CallRecord:
-        reply = attempt.reply
-        return CallRecord(
-            id=new_id(),
-            grade_id=self._ledger.grade_id,
-            created_at=now(),
-            part=self.question.prompt.part,
-            sample=self.question.sample,
-            purpose="probe" if attempt.probe else purpose,
-            judge=self.judge.name,
-            model=(reply and reply.model) or attempt.model,
-            messages=attempt.messages,
-            params=attempt.params,
-            reply=reply and reply.text,
-            reasoning=reply and reply.reasoning,
-            finish_reason=reply and reply.finish_reason,
-            prompt_tokens=reply and reply.prompt_tokens,
-            completion_tokens=reply and reply.completion_tokens,
-            cached_tokens=reply and reply.cached_tokens,
-            reasoning_tokens=reply and reply.reasoning_tokens,
-            error=attempt.failed.failure if attempt.failed else None,
-            warnings=attempt.warnings,
-            cost_usd=attempt.cost_usd,
-            seconds=attempt.seconds,
+        asked = self.question
+        return call_of(
+            attempt, self.judge, purpose, self._ledger.grade_id, asked.prompt.part, asked.sample
         )
+
+
+def call_of(
+    attempt: Attempt,
+    judge: Judge,
+    purpose: Purpose = "grade",
+    grade_id: str = "",
+    part: str | None = None,
+    sample: int = 1,
+) -> CallRecord:
+    reply = attempt.reply
+    return CallRecord(
+        id=new_id(),
+        grade_id=grade_id,
+        created_at=now(),
+        part=part,
+        sample=sample,
+        purpose="probe" if attempt.probe else purpose,
+        judge=judge.name,
+        model=(reply and reply.model) or attempt.model,
+        messages=attempt.messages,
+        params=attempt.params,
+        reply=reply and reply.text,
+        reasoning=reply and reply.reasoning,
+        finish_reason=reply and reply.finish_reason,
+        prompt_tokens=reply and reply.prompt_tokens,
+        completion_tokens=reply and reply.completion_tokens,
+        cached_tokens=reply and reply.cached_tokens,
+        reasoning_tokens=reply and reply.reasoning_tokens,
+        error=attempt.failed.failure if attempt.failed else None,
+        warnings=attempt.warnings,
+        cost_usd=attempt.cost_usd,
+        seconds=attempt.seconds,
+    )
 
 
 def _whole(call: CallRecord) -> bool:

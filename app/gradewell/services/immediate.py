@@ -102,7 +102,10 @@ def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, obje
 async def _expected(
     key: HeldKey, planner: Planner, plans: Sequence[Plan], patience: Patience
 ) -> Spend:
-    """What they may cost. Under a limit, what is in the cache is left out, as it is free."""
+    """What they may cost. Under a limit, what is in the cache is left out, as it is free.
+
+    Each grade still reads the cache for itself, since a twin may fill it meanwhile.
+    """
     backend, bought = plans[0].backend, sum(plan.most_calls for plan in plans)
     size = sum(plan.prompt_tokens for plan in plans)
     if bought and planner.options.cache and key_limits.limits_spending(key):

@@ -181,6 +181,6 @@ def spent_on(calls: Iterable[CallRecord], expected: Spend) -> Spend:
     return total
 
 
-def charge(connection: Connection, key_id: str | None, spend: Spend) -> None:
-    if key_id and spend.calls:
+def charge(connection: Connection, key_id: str, spend: Spend) -> None:
+    if spend.calls:
         spending.add(connection, key_id, now().date(), spend)

@@ -11,7 +11,7 @@ from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.keys import CreatedKey, Key, KeyLimits, KeyUsage, NewKey
 from gradewell.services.batches import rationing
 from gradewell.store import keys
-from gradewell.store.database import Connection, Database
+from gradewell.store.database import Connection, Database, lock
 
 
 async def create_key(database: Database, caller: Caller, wanted: NewKey) -> CreatedKey:
@@ -45,9 +45,14 @@ async def get_key(database: Database, caller: Caller, key_id: str) -> Key:
     return await database.read(_existing, caller, key_id)
 
 
-async def set_limits(database: Database, caller: Caller, key_id: str, limits: KeyLimits) -> Key:
+async def set_limits(
+    database: Database, caller: Caller, key_id: str, given: KeyLimits, *, keep_others: bool = False
+) -> Key:
     def change(connection: Connection) -> Key:
+        lock(connection, f"limits/{key_id}")
         key = _existing(connection, caller, key_id)
+        kept = key.limits if keep_others else KeyLimits()
+        limits = kept.model_copy(update=given.model_dump(exclude_none=True))
         rationing.wake(connection, key_id)
         keys.set_limits(connection, key_id, limits)
         return key.model_copy(update={"limits": limits})

@@ -100,8 +100,7 @@ class Database:
 
     async def check_writable(self) -> None:
         """Raises while writes fail, so that nothing is paid for which could not be stored."""
-        with self._outages.typed(time.monotonic()):
-            pass  # It looks for SQLite's file.
+        self._outages.check_file()
         if self.writes_fail:
             if self._probing is None or self._probing.done():
                 self._probing = asyncio.create_task(self._probe())
@@ -139,11 +138,11 @@ class Database:
         self._writer.dispose()
 
     def _read(self, query: Callable[[Connection], T], asked_at: float) -> T:
-        is_at_hand = self.is_sqlite and threading.get_ident() == self._home_thread
-        with self._outages.typed(asked_at, watched=not is_at_hand):
-            if is_at_hand:
+        with self._outages.typed(asked_at):
+            if self.is_sqlite and threading.get_ident() == self._home_thread:
                 self._at_hand = self._at_hand or self._reader.connect()
                 return query(self._at_hand)
+            self._outages.check_file()
             with self._reader.connect() as connection:
                 return query(connection)
 

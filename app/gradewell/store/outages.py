@@ -29,19 +29,17 @@ class Outages:
         """Set by a failed write. Only `recovered` clears it, as a small write may still fit."""
 
     @contextmanager
-    def typed(
-        self, asked_at: float, *, writes: bool = False, watched: bool = True
-    ) -> Iterator[None]:
+    def typed(self, asked_at: float, *, writes: bool = False) -> Iterator[None]:
         """Raises `Unavailable` for whatever is the database's own trouble."""
         if asked_at < self._timed_out_at:  # Or each in a long queue would wait its own timeout.
             raise Unavailable(_AWAY)
         started = time.monotonic()
         try:
-            if watched:
-                self._check_file()
+            if writes:
+                self.check_file()
             yield
             if writes:
-                self._check_file()
+                self.check_file()
         except (exc.DBAPIError, exc.TimeoutError, _FileGone) as error:
             if not _is_outage(error):
                 raise
@@ -57,7 +55,7 @@ class Outages:
             self.writes_fail = False
             event("The database takes writes again.")
 
-    def _check_file(self) -> None:
+    def check_file(self) -> None:
         """SQLite would go on committing to a file that was deleted, and all of it would be lost."""
         if self._file is None:
             return
@@ -68,15 +66,17 @@ class Outages:
             identity = None
         self._identity = self._identity or identity
         if identity != self._identity:
-            raise _FileGone("its file was deleted, moved or replaced")
+            raise _FileGone(_AWAY)
 
 
-class _FileGone(Exception):
+class _FileGone(Unavailable):
     pass
 
 
 def reason_of(error: BaseException) -> str:
     """The driver's first line. Later ones may quote values."""
+    if isinstance(error, _FileGone):
+        return "its file was deleted, moved or replaced"
     return str(getattr(error, "orig", error)).partition("\n")[0]
 
 

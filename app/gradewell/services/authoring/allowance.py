@@ -19,7 +19,10 @@ from gradewell.store.database import Connection
 async def within_allowance(
     backend: Backend, caller: Caller, judge: Panel, calls: int, prompt_tokens: int
 ) -> AsyncIterator[list[Usage]]:
-    """Sets an estimate aside first, and then corrects it by the usages that the list is given."""
+    """Charges an estimate first, and then corrects it by the usages that the list is given.
+
+    A reservation would lapse if the process were killed, and what it had paid would go uncounted.
+    """
     used: list[Usage] = []
     if caller.role != "annotator" or not calls:
         yield used

@@ -5,19 +5,19 @@ from contextlib import suppress
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid, JudgeFailed, Unavailable
-from gradewell.core.spending import Spend
 from gradewell.core.text import storable
 from gradewell.judge import tokens
 from gradewell.judge.dialect import Request
+from gradewell.judge.exchange import call_of
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.patience import Patience
 from gradewell.judge.templating.fence import fence
 from gradewell.schemas.authoring import Draft, DraftRequest
 from gradewell.schemas.calls import Message
-from gradewell.schemas.grades import Usage
 from gradewell.services import key_limits
 from gradewell.services.authoring.allowance import within_allowance
 from gradewell.services.backend import Backend
+from gradewell.services.grading import usage_of
 
 _MOST_LEVELS = 11
 _EMBEDDED_TOKENS = 800
@@ -49,13 +49,10 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
                 attempt, reply = await judge.call(request, Patience(), lambda _: None)
         except CallFailed as failed:
             raise JudgeFailed(str(failed), code=failed.code) from None
-        counts = {
-            name: getattr(reply, name) or 0 for name in ("prompt_tokens", "completion_tokens")
-        }
-        used.append(Usage(calls=1, cost_usd=attempt.cost_usd, **counts))
+        calls = [call_of(attempt, judge)]
+        used.append(usage_of(calls))
         if caller.key:
-            cost = expected.cost_usd if attempt.cost_usd is None else attempt.cost_usd
-            spend = Spend(1, sum(counts.values()) or expected.tokens, cost)
+            spend = key_limits.spent_on(calls, expected)
             with suppress(Unavailable):  # The draft is paid for, so it is handed over anyway.
                 await database.write(key_limits.charge, caller.key.id, spend)
     found = read_levels(reply.text or "", levels)
