@@ -8,12 +8,13 @@ from gradewell import Client
 from gradewell.client import ApiError
 from gradewell.core.spending import span
 from gradewell.metrics import discrete_metric, register_metric
-from gradewell.services import key_limits
+from gradewell.services import key_limits, ration
+from gradewell.services.batches import rationing
 from gradewell.store import keys
-from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused, warnings
-from tests.support.operating import close, holder
+from tests.support.api import ITEM, Api, batch_body, eventually, items, ok, refused, warnings
+from tests.support.operating import Scrape, close, every_row, holder
 from tests.support.processes import gradewell
-from tests.support.scripted_judge import Gate, reply
+from tests.support.scripted_judge import HANG, Gate, reply
 
 # At the scripted judge's price, a call is 600 tokens and $0.002.
 REPLY = reply("[RESULT] 4", usage={"prompt_tokens": 500, "completion_tokens": 100})
@@ -30,7 +31,7 @@ class Clock:
 def clock(monkeypatch, judge):
     judge.says(REPLY)
     clock = Clock()
-    for module in (key_limits, keys):
+    for module in (key_limits, keys, ration, rationing):
         monkeypatch.setattr(module, "now", clock)
     return clock
 
@@ -174,6 +175,100 @@ def test_a_metric_that_asks_a_dearer_judge_is_held_to_the_limit(start, judge):
         )
 
 
+def test_large_items_at_the_head_of_a_batch_cannot_pass_a_limit(working, judge, database_url):
+    def counted(seen):
+        usage = {"prompt_tokens": len(seen.prompt) // 4, "completion_tokens": 20}
+        return reply("[RESULT] 4", usage=usage)
+
+    judge.says(counted)
+    close(working)
+    large = [item | {"response": "Long. " * 4000} for item in items(20)]
+    with holder(working, tokens_per_day=20_000) as api:
+        batch = api.submit(large + items(200))
+        assert api.stopped(batch)["status_code"] == "token_limit"
+        assert 12_000 < working.fetch(api.key_path)["usage"]["tokens_today"] <= 20_000
+
+        ok(working.patch(api.key_path, json={"limits": {"tokens_per_day": 250_000}}))
+        assert (api.stopped(batch)["counts"]["graded"], judge.requests) == (220, 220)
+        eventually(lambda: not every_row(database_url)["reservations"])
+
+
+@pytest.fixture
+def inquisitive():
+    @register_metric("inquisitive")
+    @discrete_metric()
+    async def asks(response, judges):
+        for n in range(20):
+            await judges.ask(f"Is {response} good, {n}?", choices=range(1, 6))
+        return "pass"
+
+    return ["inquisitive"]
+
+
+def test_a_metrics_many_questions_cannot_pass_a_limit(inquisitive, start, judge):
+    close(admin := start(work=True))
+    body = batch_body(3, metrics=inquisitive)
+    with holder(admin, tokens_per_day=12_000) as api:
+        refused(api.post("/v1/grades/bulk", json=body), 429, "token_limit")
+        assert 6 < judge.requests <= 21  # One more than fits: a reply is over its estimate.
+        assert Scrape(admin)("grades_total", outcome="interrupted") == 3
+
+    before = judge.requests
+    with holder(admin, tokens_per_day=12_000) as api:
+        batch = api.submit(3, metrics=inquisitive)
+        assert api.stopped(batch)["status_code"] == "token_limit"
+        assert 6 < judge.requests - before <= 21
+
+        ok(admin.patch(api.key_path, json={"limits": {"tokens_per_day": None}}))
+        assert (api.stopped(batch)["counts"]["graded"], judge.requests) == (3, 63)
+
+    with holder(admin, tokens_per_day=0) as api:
+        ok(api.post("/v1/grades/bulk", json=body))
+
+
+def test_a_call_that_timed_out_is_charged_its_estimate(api, judge):
+    close(api)
+    judge.says(HANG)
+    with holder(api, tokens_per_day=1000) as app:
+        refused(app.absolute(timeout_seconds=1), 504, "judge_timeout")
+        refused(app.absolute(), 429, "token_limit")
+        assert api.fetch(app.key_path)["usage"]["cost_usd_today"] > 0
+
+
+def test_what_a_running_request_was_charged_is_no_longer_set_aside(api, judge):
+    close(api)
+    judge.says(*[REPLY] * 9, gate := Gate(REPLY), REPLY)
+    with holder(api, tokens_per_day=10_000) as app, ThreadPoolExecutor() as pool:
+        pool.submit(app.post, "/v1/grades/bulk", json=batch_body(10))
+        eventually(lambda: api.fetch(app.key_path)["usage"]["tokens_today"] == 9 * 600)
+        beside = app.absolute()
+        gate.open = True
+
+    assert beside.status_code == 201
+
+
+def test_a_refusal_leaves_the_idempotency_key_free(api):
+    close(api)
+    with holder(api, tokens_per_day=2000) as app:
+        app.headers["Idempotency-Key"] = "once"
+        refused(app.post("/v1/grades/bulk", json=batch_body(20)), 429, "token_limit")
+        ok(app.post("/v1/grades/bulk", json=batch_body(1)))
+
+
+def test_revoking_a_key_pauses_its_batches(start, judge):
+    judge.says(gate := Gate(REPLY))
+    close(admin := start(work=True, max_concurrency=2))
+    with holder(admin) as api:
+        batch = api.submit(100)
+        eventually(lambda: judge.in_flight)
+        ok(admin.delete(api.key_path), 204)
+        gate.open = True
+
+        paused = admin.stopped(batch)
+        assert (paused["status_code"], paused["resumes_at"]) == ("key_revoked", None)
+        assert (admin.stopped(batch, "resume")["status"], judge.requests) == ("completed", 100)
+
+
 def test_a_limit_set_later_stops_a_running_batch(start, judge):
     judge.says(gate := Gate(REPLY))
     admin = start(work=True, max_concurrency=2)
@@ -234,7 +329,10 @@ def test_the_command_and_the_client_set_limits(api):
         cleared = gradewell("keys", "limit", key.id, "--clear", "--tokens-per-day=7")
         assert cleared.stdout == "Its limits: 7 tokens a day.\n"
 
-        client.change_key(key, limits={"cost_usd_per_month": 3})
+        assert str(client.change_key(key, limits={"cost_usd_per_month": 3}).limits) == (
+            "7 tokens a day, $3 a month"
+        )
+        client.change_key(key, limits={"tokens_per_day": None})
         assert client.get_key(key).limits.model_dump(exclude_none=True) == {"cost_usd_per_month": 3}
         for bad in ({"requests_per_minute": 0}, {"cost_usd_per_day": -1}, {"tokens": 1}):
             refused(raw.patch(f"/v1/keys/{key.id}", json={"limits": bad}), 422, "invalid_request")

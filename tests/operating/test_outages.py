@@ -13,9 +13,10 @@ import pytest
 import sqlalchemy as sa
 
 from gradewell.core.ids import now
-from gradewell.services import housekeeping, saving
+from gradewell.services import health, housekeeping, saving
 from gradewell.services.backend import open_backend
 from gradewell.settings import load_settings
+from gradewell.store import database
 from gradewell.store.backups import back_up
 from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused
 from tests.support.operating import Scrape, close, connected, every_row, holder, log_lines
@@ -84,6 +85,41 @@ def test_postgresql_goes_away_with_a_call_in_flight(serving, judge, monkeypatch)
             ok(api.absolute({"Idempotency-Key": "1"}, response="Five."), 201)
             assert api.fetch(f"/v1/grades/{first['id']}") == first
             assert (judge.requests, api.fetch("/readyz")["status"]) == (2, "ok")
+
+
+def test_an_outage_leaves_nothing_set_aside_against_a_key(serving, judge, monkeypatch):
+    monkeypatch.setattr(saving, "_CALLER_WAITS_SECONDS", 0.1)
+    with Postgres() as postgres:
+        monkeypatch.setenv("GRADEWELL_DATABASE_URL", url := postgres.new_database())
+        with serving() as admin, ThreadPoolExecutor() as pool:
+            close(admin)
+            with holder(admin, tokens_per_day=10_000) as api:
+                judge.says(gate := Gate())
+                asked = pool.submit(api.absolute)
+                eventually(lambda: judge.in_flight)
+                assert len(every_row(url)["reservations"]) == 1
+                postgres.stop()
+                gate.open = True
+                away(asked.result())
+                postgres.start()
+
+                eventually(lambda: not every_row(url)["reservations"])
+
+
+def test_a_frozen_postgresql_is_an_outage(serving, monkeypatch):
+    with Postgres() as postgres:
+        monkeypatch.setenv("GRADEWELL_DATABASE_URL", postgres.new_database())
+        with serving() as api:
+            close(api)
+            assert Scrape(api)("database_up") == 1
+            with postgres.frozen(), monkeypatch.context() as hurried:
+                hurried.setattr(health, "_SECONDS", 0.2)
+                assert Scrape(api)("database_up") == 0
+                hurried.setattr(database, "_LOOK_UP_SECONDS", 0.2)
+                away(api.absolute())
+                away(api.get("/readyz"))
+
+            api.grade()
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)

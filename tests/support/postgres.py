@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -53,6 +55,25 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "-w", "-m", "fast")
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing answers on them."""
+        with psycopg.connect(f"postgresql://gradewell@127.0.0.1:{self._port}/postgres") as link:
+            others = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
+            pids = [pid for (pid,) in link.execute(others)]
+        pids.append(int(Path(self._folder, "data/postmaster.pid").read_text().split()[0]))
+
+        def send(number):
+            for pid in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+        send(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            send(signal.SIGCONT)
 
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"

@@ -37,7 +37,8 @@ async def _let_in(request: Request) -> None:
     scrapers: set[str] = request.app.state.scrapers
     key = hashed(request.headers.get("authorization", ""))
     try:
-        (await identify(request)).require("app")
+        async with health.in_time():
+            (await identify(request)).require("app")
     except Unavailable:
         if key not in scrapers:
             raise

@@ -33,7 +33,7 @@ async def get_key(key_id: str, backend: Services, caller: Admin) -> Key:
 
 @routes.patch("/{key_id}")
 async def change_key(key_id: str, change: KeyChange, backend: Services, caller: Admin) -> Key:
-    """Sets its limits, with effect at once. Batches that wait at the old ones try again."""
+    """Changes its limits, with effect at once. Batches that wait at the old ones try again."""
     return await keys.set_limits(backend.database, caller, key_id, change.limits)
 
 

@@ -76,14 +76,14 @@ def limit(
 
     caller = local_caller(project)
     given = _given(requests_per_minute, tokens_per_day, cost_usd_per_day, cost_usd_per_month)
-    limits = validated(KeyLimits, given)
-    key = on_database(lambda db: keys.set_limits(db, caller, key_id, limits, keep_others=not clear))
+    limits = validated(KeyLimits, dict.fromkeys(KeyLimits.model_fields if clear else ()) | given)
+    key = on_database(lambda db: keys.set_limits(db, caller, key_id, limits))
     show(f"Its limits: {key.limits}.")
 
 
 @app.command()
 def revoke(key_id: KeyId, project: Project = DEFAULT_PROJECT) -> None:
-    """Revoke a key, with effect at once."""
+    """Revoke a key and pause its batches, with effect at once."""
     from gradewell.services import keys
 
     on_database(lambda database: keys.revoke_key(database, local_caller(project), key_id))

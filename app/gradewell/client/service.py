@@ -33,8 +33,8 @@ class Service(Requests):
         return self._call(Key, "GET", f"/v1/keys/{segment(key)}")
 
     @operation
-    def change_key(self, key: Key | str, *, limits: Mapping[str, float]) -> Flow[Key]:
-        """They replace all of the key's limits."""
+    def change_key(self, key: Key | str, *, limits: Mapping[str, float | None]) -> Flow[Key]:
+        """Limits that are left out stay as they are, and None lifts one."""
         return self._call(Key, "PATCH", f"/v1/keys/{segment(key)}", {"limits": limits})
 
     @listing

@@ -22,6 +22,16 @@ class Spend(NamedTuple):
         calls, tokens = self.calls + other.calls, self.tokens + other.tokens
         return Spend(calls, tokens, self.cost_usd + other.cost_usd)
 
+    def minus(self, other: "Spend") -> "Spend":
+        return self.plus(other.times(-1))
+
+    def covers(self, other: "Spend") -> bool:
+        return self.tokens >= other.tokens and self.cost_usd >= other.cost_usd - 1e-12
+
+    @property
+    def cost_per_call(self) -> float:
+        return self.cost_usd / max(self.calls, 1)
+
 
 NOTHING = Spend()
 

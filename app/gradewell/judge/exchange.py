@@ -112,13 +112,18 @@ class Exchange:
     def _record(self, purpose: Purpose, attempt: Attempt) -> CallRecord:
         asked = self.question
         return call_of(
-            attempt, self.judge, purpose, self._ledger.grade_id, asked.prompt.part, asked.sample
+            attempt,
+            self.judge.name,
+            purpose,
+            self._ledger.grade_id,
+            asked.prompt.part,
+            asked.sample,
         )
 
 
 def call_of(
     attempt: Attempt,
-    judge: Judge,
+    judge: str = "",
     purpose: Purpose = "grade",
     grade_id: str = "",
     part: str | None = None,
@@ -132,7 +137,7 @@ def call_of(
         part=part,
         sample=sample,
         purpose="probe" if attempt.probe else purpose,
-        judge=judge.name,
+        judge=judge,
         model=(reply and reply.model) or attempt.model,
         messages=attempt.messages,
         params=attempt.params,

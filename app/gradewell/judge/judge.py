@@ -218,7 +218,6 @@ class Judge:
         at_context: bool,
     ) -> Attempt:
         connection = await self.connect(patience)
-        slots, pacer = self.capacity.slots, self._pacer
         afforded, set_aside = await patience.afford(request, connection.pricing)
         # Where the context ends before a spending cap's max_tokens, it is the tighter bound.
         cap, room = afforded.params.get("max_tokens", 0), self.context_tokens
@@ -229,22 +228,28 @@ class Judge:
             messages, params = self._dialect.word(afforded, lessons)
             attempt = Attempt(connection.model, messages, params | self.settings.config.extra_body)
             attempt.capped_by_us = ours
-            if not slots.try_acquire():
-                queued = slots.acquire(patience.lane, first=again)
-                await patience.queue(queued, self._longest_wait)
-            try:
-                booked = 0
-                if pacer:
-                    booked = await patience.wait(pacer.wait(messages, patience), "at its rate")
-                await patience.proceed()
-                await self._send(connection, attempt, patience)
-                if pacer:
-                    pacer.settle(booked, attempt)
-                return attempt
-            finally:
-                slots.release()
+            async with patience.paying(attempt, connection.pricing):
+                await self._send_in_turn(connection, attempt, patience, again=again)
+            return attempt
         finally:
             patience.release(set_aside)
+
+    async def _send_in_turn(
+        self, connection: Connection, attempt: Attempt, patience: Patience, *, again: bool
+    ) -> None:
+        slots, pacer = self.capacity.slots, self._pacer
+        if not slots.try_acquire():
+            await patience.queue(slots.acquire(patience.lane, first=again), self._longest_wait)
+        try:
+            booked = 0
+            if pacer:
+                booked = await patience.wait(pacer.wait(attempt.messages, patience), "at its rate")
+            await patience.proceed()
+            await self._send(connection, attempt, patience)
+            if pacer:
+                pacer.settle(booked, attempt)
+        finally:
+            slots.release()
 
     async def _send(self, connection: Connection, attempt: Attempt, patience: Patience) -> None:
         if patience.left <= 0:

@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 from collections.abc import Awaitable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -116,6 +117,12 @@ class Patience:
     async def afford(self, request: Request, pricing: Pricing | None) -> tuple[Request, float]:
         """The request as far as it can be afforded, and the dollars set aside for it."""
         return request, 0
+
+    def paying(
+        self, attempt: Attempt, pricing: Pricing | None
+    ) -> AbstractAsyncContextManager[None]:
+        """Entered before a call waits for its slot, and left with `attempt` as it ended."""
+        return nullcontext()
 
     def release(self, set_aside: float) -> None:
         """Gives back what `afford` set aside. The call is recorded before anything else runs."""

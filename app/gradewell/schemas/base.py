@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -33,6 +33,7 @@ class Input(BaseModel):
     """Refuses unknown fields, takes null for "not given", and holds only storable text."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    _keeps_nulls: ClassVar[bool] = False
 
     @model_validator(mode="before")
     @classmethod
@@ -42,7 +43,7 @@ class Input(BaseModel):
         return {
             excerpt(str(key)): cls._prepare_field(excerpt(str(key)), value)
             for key, value in data.items()
-            if value is not None
+            if value is not None or cls._keeps_nulls
         }
 
     @classmethod

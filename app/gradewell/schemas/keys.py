@@ -9,7 +9,9 @@ from gradewell.schemas.base import Input, Name, ShortText
 
 
 class KeyLimits(Input):
-    """Periods are those of the calendar, in UTC. What is left out has no limit."""
+    """Periods are those of the calendar, in UTC. Null is no limit."""
+
+    _keeps_nulls = True
 
     requests_per_minute: int | None = Field(None, ge=1, le=10**9)
     tokens_per_day: int | None = Field(None, ge=0, le=10**15)
@@ -40,7 +42,7 @@ class NewKey(Input):
 
 
 class KeyChange(Input):
-    limits: KeyLimits = Field(description="They replace all of the key's limits.")
+    limits: KeyLimits = Field(description="Those left out stay as they are, and null lifts one.")
 
 
 class Key(BaseModel):

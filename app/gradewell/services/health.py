@@ -1,25 +1,28 @@
 """Whether the service can do its work, and how much of it is waiting."""
 
-import asyncio
+from contextlib import AbstractAsyncContextManager
 
 from gradewell.core.errors import Unavailable
 from gradewell.monitoring.meters import Backlog
 from gradewell.services.backend import Backend
 from gradewell.store import batches, deliveries, workers
 from gradewell.store.database import Connection, ping
+from gradewell.store.outages import answered_within
 
-_SECONDS = 5
+# A scrape may wait twice, and Prometheus gives it ten seconds.
+_SECONDS = 4
+
+
+def in_time() -> AbstractAsyncContextManager[None]:
+    return answered_within(_SECONDS)
 
 
 async def check_ready(backend: Backend) -> None:
     if backend.stopping.is_set():
         raise Unavailable("This process is stopping.", code="stopping")
-    try:
-        async with asyncio.timeout(_SECONDS):
-            await backend.database.read(ping)
-            await backend.database.check_writable()
-    except TimeoutError:
-        raise Unavailable(f"The database did not answer within {_SECONDS} seconds.") from None
+    async with in_time():
+        await backend.database.read(ping)
+        await backend.database.check_writable()
 
 
 async def exposition(backend: Backend) -> bytes:
@@ -31,9 +34,9 @@ async def exposition(backend: Backend) -> bytes:
         return Backlog(*batches.unfinished(connection), deliveries.count(connection), alive)
 
     try:
-        async with asyncio.timeout(_SECONDS):
+        async with in_time():
             await backend.database.check_writable()
             backlog = await backend.database.read(look)
-    except (Unavailable, TimeoutError):
+    except Unavailable:
         backlog = None
     return backend.meters.exposition(backlog)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from gradewell.core.errors import Conflict, Invalid, Unavailable
+from gradewell.core.errors import Conflict, Forbidden, Invalid, NotFound, Overloaded, Unavailable
 from gradewell.core.ids import new_id, now
 from gradewell.core.text import digest
 from gradewell.store import idempotency
@@ -56,7 +56,7 @@ async def once(
     holding = asyncio.create_task(_hold(database, project, key, finished))
     try:
         return await run(ids)
-    except Invalid:
+    except (Invalid, Overloaded, Forbidden, NotFound, Conflict):
         await database.write(idempotency.forget, project, key)
         raise
     finally:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext, suppress
 from typing import TypeVar
 
 from gradewell.core.access import HeldKey
@@ -14,13 +14,15 @@ from gradewell.core.spending import NOTHING, Spend
 from gradewell.judge import tokens
 from gradewell.judge.exchange import Ledger
 from gradewell.judge.failures import CallFailed
-from gradewell.judge.patience import Patience
+from gradewell.judge.patience import Attempt, Patience
+from gradewell.judge.prices import Pricing
 from gradewell.schemas.grades import Grade, Result
 from gradewell.services import grading, key_limits
 from gradewell.services.backend import Backend
 from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
-from gradewell.services.saving import Saver
+from gradewell.services.ration import Ration, rationed
+from gradewell.services.saving import Payer, Saver
 from gradewell.store import calls
 from gradewell.store.database import Database
 from gradewell.store.grades import GradeRecord
@@ -36,12 +38,18 @@ async def slowly(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_slow, work)
 
 
-class _WhileStorable(Patience):
-    """Starts no call whose reply could not be stored."""
+class _Careful(Patience):
+    """Starts no call whose reply could not be stored, or that its key cannot afford."""
 
     def __init__(self, database: Database, seconds: float | None, lane: str) -> None:
         super().__init__(seconds, lane)
         self._database = database
+        self.ration: Ration | None = None
+
+    def paying(
+        self, attempt: Attempt, pricing: Pricing | None
+    ) -> AbstractAsyncContextManager[None]:
+        return self.ration.paying(attempt, pricing) if self.ration else nullcontext()
 
     async def proceed(self) -> None:
         if self._database.writes_fail:
@@ -59,15 +67,15 @@ async def grade_all(
     *,
     trial: bool = False,
 ) -> list[Grade]:
-    patience = _WhileStorable(backend.database, planner.options.timeout_seconds, lane)
+    patience = _Careful(backend.database, planner.options.timeout_seconds, lane)
     options = planner.pinned_options
     await backend.database.check_writable()
-    expected = await _expected(key, planner, plans, patience) if key else NOTHING
+    expected, is_due = await _expected(key, planner, plans, patience) if key else (NOTHING, False)
 
-    async def grade_one(plan: Plan, grade_id: str) -> Grade:
+    async def grade_one(plan: Plan, grade_id: str, payer: Payer | None) -> Grade:
         record = pending(grade_id, planner, plan, options)
         record.trial = trial
-        saver = Saver(backend, record, plan, key.id if key else None, expected)
+        saver = Saver(backend, record, plan, payer)
         ledger = Ledger(grade_id, on_sent=saver.sent)
         with ExitStack() as until_stored:
             try:
@@ -76,6 +84,7 @@ async def grade_all(
                 if ledger.calls:  # They are paid for.
                     why = INTERRUPTED if isinstance(error, GradewellError) else OUR_FAULT
                     record.settle(grading.result_of(plan, Outcome(error=why), ledger.calls))
+                    backend.meters.grade(why)
                     await saver.finish(ledger.calls, until_stored)
                 raise
             backend.meters.grade(record.result.error)
@@ -84,8 +93,11 @@ async def grade_all(
 
     measured = planner.measuring.admit(len(plans)) if planner.measuring else nullcontext()
     with planner.judge.admit(sum(plan.questions for plan in plans)), measured:
-        async with key_limits.setting_aside(backend.database, key, expected):
-            return await grading.all_of([grade_one(*pair) for pair in zip(plans, ids, strict=True)])
+        async with rationed(backend, key, expected, at_once=is_due) as ration:
+            patience.ration = ration
+            payer = key and Payer(key.id, expected, ration.id if ration else None)
+            pairs = zip(plans, ids, strict=True)
+            return await grading.all_of([grade_one(*pair, payer) for pair in pairs])
 
 
 def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, object]) -> GradeRecord:
@@ -101,13 +113,15 @@ def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, obje
 
 async def _expected(
     key: HeldKey, planner: Planner, plans: Sequence[Plan], patience: Patience
-) -> Spend:
-    """What they may cost. Under a limit, what is in the cache is left out, as it is free.
+) -> tuple[Spend, bool]:
+    """What they may cost, and whether any call is sure to be made, as a metric's is not.
 
-    Each grade still reads the cache for itself, since a twin may fill it meanwhile.
+    Under a limit, what is in the cache is left out. Each grade still reads the cache for
+    itself, since a twin may fill it meanwhile.
     """
     backend, bought = plans[0].backend, sum(plan.most_calls for plan in plans)
     size = sum(plan.prompt_tokens for plan in plans)
+    for_metrics = bought - sum(plan.questions for plan in plans)
     if bought and planner.options.cache and key_limits.limits_spending(key):
         with suppress(CallFailed):
             connections = await planner.judge.connect(patience)
@@ -116,7 +130,8 @@ async def _expected(
             free = [tokens.about(one.prompt.messages) for one in asked if one.key in stored]
             bought, size = bought - len(free), size - sum(free)
     others = backend.judges.values() if planner.measuring and planner.measuring.asks else ()
-    return await key_limits.estimate(planner.judge, bought, size, key, others)
+    expected = await key_limits.estimate(planner.judge, bought, size, key, others)
+    return expected, bought > for_metrics
 
 
 async def _result(

@@ -1,9 +1,8 @@
 """Holds a key to its limits. The counts are in the database, so that all processes share them."""
 
 import math
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from gradewell.core.access import HeldKey
@@ -12,7 +11,7 @@ from gradewell.core.ids import now
 from gradewell.core.spending import NOTHING, REPLY_TOKENS, Period, Spend, span
 from gradewell.judge import tokens
 from gradewell.schemas.calls import CallRecord
-from gradewell.store import batches, keys, spending
+from gradewell.store import keys, spending
 from gradewell.store.database import Connection, Database
 
 if TYPE_CHECKING:  # `gradewell keys` need not load a provider's library.
@@ -34,8 +33,6 @@ _LIMITS = {
     "cost_usd_per_day": Limit("cost_usd", "day", "spending_limit"),
     "tokens_per_day": Limit("tokens", "day", "token_limit"),
 }
-_HELD_SECONDS = 5
-_LAPSES_AFTER = timedelta(minutes=15)
 CODES = frozenset(limit.code for limit in _LIMITS.values())
 
 
@@ -135,49 +132,22 @@ def rooms(connection: Connection, key: HeldKey) -> list[Room]:
     return found
 
 
-def held_for(connection: Connection, key_id: str) -> Spend:
-    """What is set aside for the key's work under way. The lock lasts to the transaction's end."""
-    spending.hold(connection, key_id)
-    return batches.claimed_by(connection, key_id).plus(spending.reserved(connection, key_id, now()))
-
-
-@asynccontextmanager
-async def setting_aside(
-    database: Database, key: HeldKey | None, wanted: Spend
-) -> AsyncIterator[None]:
-    """Holds `wanted` against the key meanwhile, so that requests at once cannot pass a limit."""
-    if key is None or not limits_spending(key) or not wanted.calls:
-        yield
-        return
-
-    def set_aside(connection: Connection) -> str:
-        held, found = held_for(connection, key.id), rooms(connection, key)
-        for room in found:
-            if not room.fits(wanted):
-                raise room.refusal(wanted)
-        for room in found:
-            if not room.fits(wanted, held):
-                message = f"Work under way may take what is left of the key's {room.written}."
-                raise Overloaded(message, _HELD_SECONDS, code=room.limit.code)
-        return spending.reserve(connection, key.id, wanted, now() + _LAPSES_AFTER)
-
-    reservation = await database.write(set_aside)
-    try:
-        yield
-    finally:
-        with suppress(Unavailable):
-            await database.write_together(spending.release, reservation)
-
-
 def spent_on(calls: Iterable[CallRecord], expected: Spend) -> Spend:
-    """Where the judge gave no counts, a call is taken to have cost its share of `expected`."""
-    total, guess = NOTHING, expected.cost_usd / max(expected.calls, 1)
+    """Where the judge gave no counts, a call is taken to have cost its share of `expected`.
+
+    So is one that timed out, since the provider may bill it.
+    """
+    total = NOTHING
     for call in calls:
-        if not call.cached and call.reply is not None:
-            prompt = call.prompt_tokens or tokens.about(call.messages)
+        if call.reply is not None and not call.cached:
             written = call.completion_tokens or len(call.reply) // 4
-            cost = guess if call.cost_usd is None else call.cost_usd
-            total = total.plus(Spend(1, prompt + written, cost))
+        elif call.error and call.error.code == "judge_timeout" and call.purpose != "probe":
+            written = REPLY_TOKENS
+        else:
+            continue
+        prompt = call.prompt_tokens or tokens.about(call.messages)
+        cost = expected.cost_per_call if call.cost_usd is None else call.cost_usd
+        total = total.plus(Spend(1, prompt + written, cost))
     return total
 
 

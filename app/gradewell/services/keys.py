@@ -45,14 +45,13 @@ async def get_key(database: Database, caller: Caller, key_id: str) -> Key:
     return await database.read(_existing, caller, key_id)
 
 
-async def set_limits(
-    database: Database, caller: Caller, key_id: str, given: KeyLimits, *, keep_others: bool = False
-) -> Key:
+async def set_limits(database: Database, caller: Caller, key_id: str, given: KeyLimits) -> Key:
+    """Changes those that were given, even as None."""
+
     def change(connection: Connection) -> Key:
         lock(connection, f"limits/{key_id}")
         key = _existing(connection, caller, key_id)
-        kept = key.limits if keep_others else KeyLimits()
-        limits = kept.model_copy(update=given.model_dump(exclude_none=True))
+        limits = key.limits.model_copy(update=given.model_dump(exclude_unset=True))
         rationing.wake(connection, key_id)
         keys.set_limits(connection, key_id, limits)
         return key.model_copy(update={"limits": limits})
@@ -61,8 +60,12 @@ async def set_limits(
 
 
 async def revoke_key(database: Database, caller: Caller, key_id: str) -> None:
-    await get_key(database, caller, key_id)
-    await database.write(keys.revoke, key_id)
+    def change(connection: Connection) -> None:
+        if _existing(connection, caller, key_id).revoked_at is None:
+            rationing.pause_all(connection, key_id)
+            keys.revoke(connection, key_id)
+
+    await database.write(change)
 
 
 async def key_holder(database: Database, secret: str) -> Caller:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gradewell.core.errors import Unavailable
 from gradewell.core.spending import Spend
 from gradewell.schemas.calls import CallRecord
-from gradewell.services import key_limits
+from gradewell.services import key_limits, ration
 from gradewell.services.backend import Backend
 from gradewell.services.grading import usage_of
 from gradewell.services.plan import Plan
@@ -25,14 +25,20 @@ _FIRST_WAITS, _LATER_WAIT = (0.25, 0.5, 1, 1), 2
 _CALLER_WAITS_SECONDS = 5
 
 
+class Payer(NamedTuple):
+    key_id: str
+    expected: Spend
+    ration_id: str | None
+
+
 class Saver:
     """While other calls are out, it stores the grade as pending with the replies so far."""
 
     def __init__(
-        self, backend: Backend, record: GradeRecord, plan: Plan, key_id: str | None, expected: Spend
+        self, backend: Backend, record: GradeRecord, plan: Plan, payer: Payer | None
     ) -> None:
         self._backend, self._record, self._plan = backend, record, plan
-        self._key_id, self._expected = key_id, expected
+        self._payer = payer
         self._sent: list[CallRecord] = []
         self._timer: asyncio.TimerHandle | None = None
         self._early: asyncio.Task[None] | None = None
@@ -84,7 +90,7 @@ class Saver:
     async def _save(self, record: GradeRecord, made: list[CallRecord]) -> None:
         row = grades.prepare(record, self._plan.imported_labels())
         new = [call for call in made if call.id not in self._stored_calls]
-        entry = _Entry(record, row, new, self._key_id, self._expected, self._tried, self._stored)
+        entry = _Entry(record, row, new, self._payer, self._tried, self._stored)
         self._tried = True
         await self._backend.database.write_together(_store, entry)
         self._stored = True
@@ -95,8 +101,7 @@ class _Entry(NamedTuple):
     record: GradeRecord
     row: Prepared
     calls: list[CallRecord]
-    key_id: str | None
-    expected: Spend
+    payer: Payer | None
     tried: bool
     """A write that an outage broke off may have been committed."""
     stored: bool
@@ -108,12 +113,15 @@ def _store(connection: Connection, entries: list[_Entry]) -> None:
     kept = calls.of_grades(connection, list(found)) if found else {}
     new_calls: list[CallRecord] = []
     charges: dict[str, Spend] = defaultdict(Spend)
+    drawn: dict[str, Spend] = defaultdict(Spend)
     for entry in entries:
         known = {call.id for call in kept.get(entry.record.id, ())}
         new = [call for call in entry.calls if call.id not in known]
-        if entry.key_id:
-            spent = key_limits.spent_on(new, entry.expected)
-            charges[entry.key_id] = charges[entry.key_id].plus(spent)
+        if payer := entry.payer:
+            spent = key_limits.spent_on(new, payer.expected)
+            charges[payer.key_id] = charges[payer.key_id].plus(spent)
+            if payer.ration_id and spent.calls:
+                drawn[payer.ration_id] = drawn[payer.ration_id].plus(spent)
         status = found.get(entry.record.id)
         if status or not entry.stored:  # Or else it was deleted meanwhile, and stays so.
             new_calls += new
@@ -125,3 +133,5 @@ def _store(connection: Connection, entries: list[_Entry]) -> None:
     calls.add(connection, new_calls)
     for key_id in sorted(charges):  # In one order, so that two processes cannot deadlock.
         key_limits.charge(connection, key_id, charges[key_id])
+    for ration_id, spent in drawn.items():
+        ration.draw(connection, ration_id, spent)

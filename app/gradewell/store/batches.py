@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from gradewell.core.ids import ID_PATTERN, first_id_at, item_ids, now
 from gradewell.core.outcomes import Notice
-from gradewell.core.spending import NOTHING, REPLY_TOKENS, Spend
+from gradewell.core.spending import REPLY_TOKENS, Spend
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Page
 from gradewell.schemas.batches import ACTIVE, Batch, BatchKind, BatchQuery, Counts
@@ -91,8 +91,9 @@ class BatchRecord:
 
     @property
     def each(self) -> Spend:
-        """What is set aside for one item."""
-        return _each(self)
+        """What a mean item is expected to take at most."""
+        tokens = self.tokens_each + self.questions_each * REPLY_TOKENS
+        return Spend(math.ceil(self.questions_each), math.ceil(tokens), self.cost_each or 0)
 
     def public(self) -> Batch:
         rate = None
@@ -245,15 +246,11 @@ def unfinished(connection: Connection) -> tuple[dict[str, int], dict[str, int]]:
     return {k: v[0] for k, v in found.items()}, {k: v[1] for k, v in found.items()}
 
 
-def claimed_by(connection: Connection, key_id: str) -> Spend:
-    """What is set aside for the items of a key's batches that workers hold."""
-    query = sa.select(
-        chunks.c.positions, _column.questions_each, _column.tokens_each, _column.cost_each
-    ).join_from(chunks, batches)
-    total = NOTHING
-    for row in connection.execute(query.where(_column.key_id == key_id, _column.judge != NO_JUDGE)):
-        total = total.plus(_each(row).times(len(row.positions)))
-    return total
+def going_on(connection: Connection, key_id: str) -> Sequence[str]:
+    """A key's batches that run, or would go on by themselves."""
+    query = sa.select(_column.id).filter_by(key_id=key_id, background=False)
+    query = query.where(_column.status.in_(ACTIVE) | _column.resumes_at.is_not(None))
+    return connection.scalars(query.order_by(_column.id)).all()
 
 
 def resting(connection: Connection, key_id: str, codes: Collection[str]) -> Sequence[str]:
@@ -261,11 +258,6 @@ def resting(connection: Connection, key_id: str, codes: Collection[str]) -> Sequ
     query = sa.select(_column.id).filter_by(key_id=key_id, status="paused")
     query = query.where(_column.status_code.in_(codes), _column.resumes_at.is_not(None))
     return connection.scalars(query.order_by(_column.id)).all()
-
-
-def _each(batch: Any) -> Spend:
-    tokens = batch.tokens_each + batch.questions_each * REPLY_TOKENS
-    return Spend(math.ceil(batch.questions_each), math.ceil(tokens), batch.cost_each or 0)
 
 
 def is_draining(connection: Connection, batch_id: str) -> bool:

@@ -18,7 +18,7 @@ from gradewell.core.errors import Unavailable
 from gradewell.core.ids import new_id
 from gradewell.store import engines
 from gradewell.store.grouping import Group
-from gradewell.store.outages import Outages
+from gradewell.store.outages import Outages, answered_within
 from gradewell.store.tables import probes
 
 P = ParamSpec("P")
@@ -27,6 +27,7 @@ T = TypeVar("T")
 _READERS = 4
 _LONG_READERS = 2
 _POSTGRESQL_WRITERS = 4
+_LOOK_UP_SECONDS = 15
 _PROBE_BYTES = 256 * 1024
 _SCRUB_WAIT_MS = 50
 _SCRUB_AGAIN_SECONDS = 1.0
@@ -67,7 +68,9 @@ class Database:
         """For a row or two by index. SQLite finds them sooner than a thread would wake."""
         if self.is_sqlite:
             return self.read_here(query, *args, **kwargs)
-        return await self.read(query, *args, **kwargs)
+        # Every request starts with one, so this also answers for a server that is frozen.
+        async with answered_within(_LOOK_UP_SECONDS):
+            return await self.read(query, *args, **kwargs)
 
     async def read_long(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs

@@ -1,10 +1,11 @@
 """Tells a database that is away, full or damaged from a fault of ours, and remembers which."""
 
+import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from sqlalchemy import exc
@@ -71,6 +72,15 @@ class Outages:
 
 class _FileGone(Unavailable):
     pass
+
+
+@asynccontextmanager
+async def answered_within(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Unavailable(f"The database did not answer within {seconds:g} seconds.") from None
 
 
 def reason_of(error: BaseException) -> str:

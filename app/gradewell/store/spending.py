@@ -5,7 +5,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gradewell.core.ids import new_id
 from gradewell.core.spending import Spend
 from gradewell.store.database import Connection, lock
 from gradewell.store.tables import reservations, spending
@@ -41,10 +40,18 @@ def since(connection: Connection, holder: str, day: date) -> Spend:
     return _spend(connection.execute(_SINCE, {"whose": holder, "when": day.isoformat()}).one())
 
 
-def reserve(connection: Connection, key_id: str, spend: Spend, until: datetime) -> str:
-    row = {"id": new_id(), "key_id": key_id, "until": until}
-    connection.execute(reservations.insert(), row | spend._asdict())
-    return str(row["id"])
+def reserve(
+    connection: Connection, reservation_id: str, key_id: str, spend: Spend, until: datetime
+) -> None:
+    """Adds to the reservation, or makes it."""
+    if not _change(connection, reservation_id, spend, until):
+        row = {"id": reservation_id, "key_id": key_id, "until": until}
+        connection.execute(reservations.insert(), row | spend._asdict())
+
+
+def draw(connection: Connection, reservation_id: str, spend: Spend, until: datetime) -> None:
+    """Takes from the reservation, down to nothing at most."""
+    _change(connection, reservation_id, Spend._make(-max(0, part) for part in spend), until)
 
 
 def reserved(connection: Connection, key_id: str, moment: datetime) -> Spend:
@@ -59,6 +66,13 @@ def release(connection: Connection, ids: list[str]) -> None:
 
 def forget_lapsed(connection: Connection, moment: datetime) -> None:
     connection.execute(reservations.delete().where(reservations.c.until <= moment))
+
+
+def _change(connection: Connection, reservation_id: str, by: Spend, until: datetime) -> bool:
+    sums = {name: reservations.c[name] + part for name, part in by._asdict().items()}
+    values = {name: sa.case((total > 0, total), else_=0) for name, total in sums.items()}
+    change = reservations.update().filter_by(id=reservation_id).values(until=until, **values)
+    return bool(connection.execute(change).rowcount)
 
 
 def _spend(sums: Any) -> Spend:

@@ -329,7 +329,7 @@ spending = Table(
     Column("tokens", BigInteger, nullable=False),
 )
 
-# What is set aside for a key's requests under way. It lapses, in case their process is killed.
+# What is set aside for a key's work under way. It lapses, in case their process is killed.
 reservations = Table(
     "reservations",
     metadata,

@@ -56,6 +56,4 @@ async def within_allowance(
         paid = sum(one.calls * each if one.cost_usd is None else one.cost_usd for one in used)
         made = Spend(calls=0 if priced else sum(one.calls for one in used), cost_usd=paid)
         with suppress(Unavailable):  # The estimate then stands.
-            await backend.database.write(
-                spending.add, holder, started.date(), made.plus(wanted.times(-1))
-            )
+            await backend.database.write(spending.add, holder, started.date(), made.minus(wanted))

@@ -10,7 +10,7 @@ from gradewell.judge import tokens
 from gradewell.judge.dialect import Request
 from gradewell.judge.exchange import call_of
 from gradewell.judge.failures import CallFailed
-from gradewell.judge.patience import Patience
+from gradewell.judge.patience import Attempt, Patience
 from gradewell.judge.templating.fence import fence
 from gradewell.schemas.authoring import Draft, DraftRequest
 from gradewell.schemas.calls import Message
@@ -18,6 +18,7 @@ from gradewell.services import key_limits
 from gradewell.services.authoring.allowance import within_allowance
 from gradewell.services.backend import Backend
 from gradewell.services.grading import usage_of
+from gradewell.services.ration import rationed
 
 _MOST_LEVELS = 11
 _EMBEDDED_TOKENS = 800
@@ -41,20 +42,23 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
     expected = await key_limits.estimate(panel, 1, size, caller.key)
     async with (
         within_allowance(backend, caller, panel, 1, size) as used,
-        key_limits.setting_aside(database, caller.key, expected),
+        rationed(backend, caller.key, expected),
     ):
+        attempts: list[Attempt] = []
         try:
             with judge.admit(1):
                 request = Request(messages, cap | judge.params)
-                attempt, reply = await judge.call(request, Patience(), lambda _: None)
+                attempt, reply = await judge.call(request, Patience(), attempts.append)
+                attempts.append(attempt)
         except CallFailed as failed:
             raise JudgeFailed(str(failed), code=failed.code) from None
-        calls = [call_of(attempt, judge)]
-        used.append(usage_of(calls))
-        if caller.key:
-            spend = key_limits.spent_on(calls, expected)
-            with suppress(Unavailable):  # The draft is paid for, so it is handed over anyway.
-                await database.write(key_limits.charge, caller.key.id, spend)
+        finally:
+            calls = [call_of(one) for one in attempts]
+            used.append(usage_of(calls))
+            if caller.key:
+                spend = key_limits.spent_on(calls, expected)
+                with suppress(Unavailable):  # The draft is paid for, so it is handed over anyway.
+                    await database.write(key_limits.charge, caller.key.id, spend)
     found = read_levels(reply.text or "", levels)
     if not any(found.values()):
         message = "The judge's reply held no levels. Try again, or choose a stronger judge."

@@ -1,11 +1,13 @@
 """Keeps a batch within the limits of the key that started it."""
 
 from gradewell.core.errors import Overloaded
+from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
+from gradewell.core.spending import Spend
 from gradewell.schemas.batches import ACTIVE
 from gradewell.services import key_limits
 from gradewell.services.batches import states
-from gradewell.store import batches, keys
+from gradewell.store import batches, keys, spending
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
 
@@ -19,7 +21,7 @@ def affordable(connection: Connection, batch: BatchRecord, size: int) -> int:
         why = Failure(code="cost_unknown", message=key_limits.no_price(batch.judge).message)
         states.rest(connection, batch, why, None)
         return 0
-    held = key_limits.held_for(connection, key.id)
+    held = spending.reserved(connection, key.id, now())
     for room in key_limits.rooms(connection, key):
         # Work under way will most likely cost less than is held for it, so its end is awaited.
         if not room.fits(batch.each) and not batches.is_draining(connection, batch.id):
@@ -29,12 +31,13 @@ def affordable(connection: Connection, batch: BatchRecord, size: int) -> int:
     return size
 
 
-def stop_if_over(connection: Connection, batch: BatchRecord) -> None:
-    """For when replies cost more than was set aside, or a limit was lowered."""
+def stop_if_over(connection: Connection, batch: BatchRecord, refused: Spend | None) -> None:
+    """For when a call was `refused`, replies cost more than was set aside, or a limit is new."""
+    wanted = refused or batch.each
     if batch.key_id and batch.status in ACTIVE and batch.pending:
         for room in key_limits.rooms(connection, keys.held(connection, batch.key_id)):
-            if room.used > room.most and not room.fits(batch.each):
-                _rest(connection, batch, room.refusal(batch.each))
+            if (refused or room.used > room.most) and not room.fits(wanted):
+                _rest(connection, batch, room.refusal(wanted))
                 return
 
 
@@ -44,6 +47,16 @@ def wake(connection: Connection, key_id: str) -> None:
         batch = batches.find(connection, batch_id, lock=True)
         if batch and batch.resumes_at:
             states.start(batch)
+            batches.save(connection, batch)
+
+
+def pause_all(connection: Connection, key_id: str) -> None:
+    """A key may be revoked because it leaked, and then its batches must not spend on."""
+    why = Failure(code="key_revoked", message="The key that started it was revoked.")
+    for batch_id in batches.going_on(connection, key_id):
+        batch = batches.find(connection, batch_id, lock=True)
+        if batch and (batch.status in ACTIVE or batch.resumes_at):
+            states.stop(connection, batch, "paused", why)
             batches.save(connection, batch)
 
 

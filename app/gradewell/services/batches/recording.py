@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
+from gradewell.core.spending import Spend
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.schemas.calls import CallRecord
-from gradewell.services import key_limits
+from gradewell.services import key_limits, ration
 from gradewell.services.batches import rationing, states
 from gradewell.services.grading import usage_of
 from gradewell.services.webhooks import announce_grade
-from gradewell.store import batches, calls, chunks, grades
+from gradewell.store import batches, calls, chunks, grades, keys, spending
 from gradewell.store.batches import BatchRecord
 from gradewell.store.chunks import Chunk
 from gradewell.store.database import Connection
@@ -41,24 +42,29 @@ class Progress:
     """Each with the copies of the calls that it reused."""
     released: float = 0
     trouble: Trouble | None = None
+    refused: Spend | None = None
+    """A call that the key could not afford."""
 
     def __bool__(self) -> bool:
-        return bool(self.calls or self.grades or self.released or self.trouble)
+        return bool(self.calls or self.grades or self.released or self.trouble or self.refused)
 
 
 def take_over(
     connection: Connection, chunk_id: str, owner: str
-) -> tuple[BatchRecord, Chunk] | None:
+) -> tuple[BatchRecord, Chunk, bool] | None:
+    """The batch, the chunk, and whether their key limits spending."""
     chunk = chunks.find(connection, chunk_id)
     batch = chunk and batches.find(connection, chunk.batch_id, lock=True)
     if batch is None or (chunk := chunks.find(connection, chunk_id)) is None:
         return None
     chunks.update(connection, chunk_id, owner=owner, reserved=0)
+    _end_ration(connection, batch, chunk_id)
     if batch.status == "queued":
         batch.status, batch.started_at = "running", now()
         batch.done_at_start = batch.graded + batch.failed
         batches.save(connection, batch)
-    return batch, chunk._replace(owner=owner)
+    key = keys.held(connection, batch.key_id) if batch.key_id else None
+    return batch, chunk._replace(owner=owner), key_limits.limits_spending(key)
 
 
 def look(connection: Connection, mine: Chunk) -> BatchRecord | None:
@@ -82,7 +88,9 @@ def record(
     """
     batch = batches.find(connection, mine.batch_id, lock=True)
     if batch is None:
-        _charge(connection, started, progress.calls)
+        _charge(connection, started, mine, progress.calls)
+        if last:
+            _end_ration(connection, started, mine.id)
         return None
     ids = {call.grade_id for call in progress.calls} | {one.id for one, _ in progress.grades}
     found = grades.statuses(connection, list(ids)) if ids else {}
@@ -93,7 +101,7 @@ def record(
         }
         released *= not any(call.id in kept for call in paid)
         paid = [call for call in paid if call.id not in kept]
-    _charge(connection, batch, paid)
+    _charge(connection, batch, mine, paid)
     sent = [call for call in paid if call.grade_id in found]
     # Where two workers finished one item, the first grade stands.
     done = [(one, reused) for one, reused in progress.grades if found.get(one.id) == "pending"]
@@ -103,14 +111,16 @@ def record(
 
     chunk = chunks.find(connection, mine.id)
     owned = chunk is not None and chunk.owner == mine.owner
+    if last and (owned or chunk is None):
+        _end_ration(connection, batch, mine.id)
     if chunk and owned and last:
         chunks.give_back(connection, batch, chunk)
     elif chunk and owned and released:
         chunks.update(connection, chunk.id, reserved=max(0, round(chunk.reserved - released, 12)))
     if progress.trouble and owned:
         interrupt(connection, batch, progress.trouble)
-    if paid:
-        rationing.stop_if_over(connection, batch)
+    if paid or progress.refused:
+        rationing.stop_if_over(connection, batch, progress.refused)
     states.complete_if_done(connection, batch)
     if batch.background and batch.status == "completed":
         for one, _ in done:
@@ -135,13 +145,22 @@ def abandon(connection: Connection, chunk_id: str) -> None:
     """Frees the items of a chunk whose job ended without doing so."""
     chunk = chunks.find(connection, chunk_id)
     if chunk and (batch := batches.find(connection, chunk.batch_id, lock=True)):
+        _end_ration(connection, batch, chunk_id)
         chunks.give_back(connection, batch, chunk)
         batches.save(connection, batch)
 
 
-def _charge(connection: Connection, batch: BatchRecord, paid: list[CallRecord]) -> None:
+def _charge(
+    connection: Connection, batch: BatchRecord, chunk: Chunk, paid: list[CallRecord]
+) -> None:
+    if batch.key_id and (spent := key_limits.spent_on(paid, batch.each)).calls:
+        key_limits.charge(connection, batch.key_id, spent)
+        ration.draw(connection, chunk.id, spent)
+
+
+def _end_ration(connection: Connection, batch: BatchRecord, chunk_id: str) -> None:
     if batch.key_id:
-        key_limits.charge(connection, batch.key_id, key_limits.spent_on(paid, batch.each))
+        spending.release(connection, [chunk_id])
 
 
 def _count(batch: BatchRecord, sent: list[CallRecord], done: list[GradeRecord]) -> None:

@@ -2,18 +2,20 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 
-from gradewell.core.errors import Unavailable
+from gradewell.core.errors import Overloaded, Unavailable
 from gradewell.core.outcomes import Failure
+from gradewell.core.spending import Spend
 from gradewell.judge import prices, tokens
 from gradewell.judge.dialect import Request
-from gradewell.judge.patience import Patience
+from gradewell.judge.patience import Attempt, Patience
 from gradewell.schemas.batches import ACTIVE
 from gradewell.services.backend import Backend
 from gradewell.services.batches import budget, recording
 from gradewell.services.batches.recording import Progress, Trouble
+from gradewell.services.ration import Crowded, Ration
 from gradewell.store.batches import BatchRecord
 from gradewell.store.chunks import Chunk
 
@@ -33,12 +35,17 @@ def lane_of(batch_id: str, background: bool) -> str:
 class Shift(Patience):
     durable = True
 
-    def __init__(self, backend: Backend, batch: BatchRecord, chunk: Chunk) -> None:
+    def __init__(
+        self, backend: Backend, batch: BatchRecord, chunk: Chunk, *, limited: bool
+    ) -> None:
         seconds = batch.setup["options"].get("timeout_seconds")
         super().__init__(seconds, lane_of(batch.id, batch.background))
         self.progress = Progress()
         self._backend = backend
         self._batch, self._chunk = batch, chunk
+        self._ration = None
+        if batch.key_id and limited:
+            self._ration = Ration(backend.database, batch.key_id, chunk.id, batch.each)
         self._stopped = asyncio.Event()
         self._affording = asyncio.Lock()
         # Past this long without word from the database, another worker may have the chunk.
@@ -102,6 +109,25 @@ class Shift(Patience):
                     cap = {"max_tokens": grant.max_tokens} if grant.max_tokens else {}
                     return replace(request, params=request.params | cap), grant.dollars
                 await self.sleep(_GROUP_SECONDS)
+
+    def paying(
+        self, attempt: Attempt, pricing: prices.Pricing | None
+    ) -> AbstractAsyncContextManager[None]:
+        if (ration := self._ration) is None:
+            return nullcontext()
+
+        async def fill(wanted: Spend) -> None:
+            while True:
+                await self.proceed()
+                try:
+                    return await ration.fill(wanted)
+                except (Crowded, Unavailable):
+                    await self.sleep(_RETRY_SECONDS)
+                except Overloaded:
+                    self.progress.refused = wanted
+                    self.stop()
+
+        return ration.paying(attempt, pricing, fill)
 
     def release(self, set_aside: float) -> None:
         self.progress.released += set_aside

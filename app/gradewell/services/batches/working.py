@@ -45,9 +45,9 @@ async def work_on(backend: Backend, chunk_id: str, on_load: OnLoad) -> None:
     taken = await backend.database.write(recording.take_over, chunk_id, new_id())
     if taken is None:
         return
-    batch, chunk = taken
+    batch, chunk, limited = taken
     on_load(batch, len(chunk.positions))
-    shift = Shift(backend, batch, chunk)
+    shift = Shift(backend, batch, chunk, limited=limited)
     work = asyncio.create_task(_grade_all(backend, batch, chunk, shift, on_load))
     try:
         await shift.keep_up(work)
