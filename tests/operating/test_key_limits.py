@@ -1,3 +1,4 @@
+import asyncio
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -212,6 +213,7 @@ def test_a_metrics_many_questions_cannot_pass_a_limit(inquisitive, start, judge)
         refused(api.post("/v1/grades/bulk", json=body), 429, "token_limit")
         assert 6 < judge.requests <= 21  # One more than fits: a reply is over its estimate.
         assert Scrape(admin)("grades_total", outcome="interrupted") == 3
+        assert "stopped midway" in api.fetch("/v1/grades")["data"][0]["error"]["message"]
 
     before = judge.requests
     with holder(admin, tokens_per_day=12_000) as api:
@@ -224,6 +226,47 @@ def test_a_metrics_many_questions_cannot_pass_a_limit(inquisitive, start, judge)
 
     with holder(admin, tokens_per_day=0) as api:
         ok(api.post("/v1/grades/bulk", json=body))
+
+
+def test_long_replies_stop_the_calls_that_are_still_queued(start, judge):
+    async def long(_):
+        await asyncio.sleep(0.1)
+        return reply("[RESULT] 4", usage={"prompt_tokens": 300, "completion_tokens": 4000})
+
+    judge.says(long)
+    close(admin := start(max_concurrency=1))
+    with holder(admin, tokens_per_day=20_000) as api:
+        refused(api.post("/v1/grades/bulk", json=batch_body(20)), 429, "token_limit")
+
+    assert 4 <= judge.requests < 10
+
+
+def test_a_batch_with_a_cap_of_its_own_reaches_its_keys_limit(start, judge):
+    async def slow(_):
+        await asyncio.sleep(0.1)
+        return REPLY
+
+    judge.says(slow)
+    close(admin := start(work=True))
+    with holder(admin, cost_usd_per_day=0.1) as api:
+        paused = api.stopped(api.submit(80, max_cost_usd=0.15))
+
+    assert paused["status_code"] == "spending_limit"
+    assert 0.09 < paused["usage"]["cost_usd"] <= 0.1
+
+
+def test_an_item_that_waits_for_room_does_not_hold_the_judge(start, judge):
+    judge.says(gate := Gate(REPLY))
+    close(admin := start(work=True, prefill=True, max_concurrency=1))
+    with holder(admin, tokens_per_day=60_000) as api, ThreadPoolExecutor() as pool:
+        bulk = pool.submit(api.post, "/v1/grades/bulk", json=batch_body(20))
+        eventually(lambda: judge.in_flight)
+        batch = api.submit([ITEM | {"response": "Long. " * 32_000}, *items(20)])
+        eventually(lambda: api.fetch(f"/v1/batches/{batch['id']}")["status"] == "running")
+        gate.open = True
+
+        assert bulk.result().status_code in (200, 429)
+        assert api.stopped(batch)["status_code"] == "token_limit"
 
 
 def test_a_call_that_timed_out_is_charged_its_estimate(api, judge):

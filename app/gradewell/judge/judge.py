@@ -228,8 +228,7 @@ class Judge:
             messages, params = self._dialect.word(afforded, lessons)
             attempt = Attempt(connection.model, messages, params | self.settings.config.extra_body)
             attempt.capped_by_us = ours
-            async with patience.paying(attempt, connection.pricing):
-                await self._send_in_turn(connection, attempt, patience, again=again)
+            await self._send_in_turn(connection, attempt, patience, again=again)
             return attempt
         finally:
             patience.release(set_aside)
@@ -245,7 +244,8 @@ class Judge:
             if pacer:
                 booked = await patience.wait(pacer.wait(attempt.messages, patience), "at its rate")
             await patience.proceed()
-            await self._send(connection, attempt, patience)
+            async with patience.paying(attempt, connection.pricing):
+                await self._send(connection, attempt, patience)
             if pacer:
                 pacer.settle(booked, attempt)
         finally:

@@ -121,7 +121,7 @@ class Patience:
     def paying(
         self, attempt: Attempt, pricing: Pricing | None
     ) -> AbstractAsyncContextManager[None]:
-        """Entered before a call waits for its slot, and left with `attempt` as it ended."""
+        """Around the sending. It holds a slot of the judge, so it may raise but must not wait."""
         return nullcontext()
 
     def release(self, set_aside: float) -> None:

@@ -7,9 +7,9 @@ from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext, supp
 from typing import TypeVar
 
 from gradewell.core.access import HeldKey
-from gradewell.core.errors import GradewellError
+from gradewell.core.errors import GradewellError, Overloaded
 from gradewell.core.ids import now
-from gradewell.core.outcomes import INTERRUPTED, OUR_FAULT, Outcome
+from gradewell.core.outcomes import INTERRUPTED, OUR_FAULT, Failure, Outcome
 from gradewell.core.spending import NOTHING, Spend
 from gradewell.judge import tokens
 from gradewell.judge.exchange import Ledger
@@ -82,7 +82,7 @@ async def grade_all(
                 record.settle(await _result(plan, ledger, patience, until_stored))
             except Exception as error:
                 if ledger.calls:  # They are paid for.
-                    why = INTERRUPTED if isinstance(error, GradewellError) else OUR_FAULT
+                    why = _failure_of(error)
                     record.settle(grading.result_of(plan, Outcome(error=why), ledger.calls))
                     backend.meters.grade(why)
                     await saver.finish(ledger.calls, until_stored)
@@ -98,6 +98,12 @@ async def grade_all(
             payer = key and Payer(key.id, expected, ration.id if ration else None)
             pairs = zip(plans, ids, strict=True)
             return await grading.all_of([grade_one(*pair, payer) for pair in pairs])
+
+
+def _failure_of(error: Exception) -> Failure:
+    if isinstance(error, Overloaded):
+        return Failure(code=INTERRUPTED.code, message=f"It was stopped midway. {error.message}")
+    return INTERRUPTED if isinstance(error, GradewellError) else OUR_FAULT
 
 
 def pending(grade_id: str, planner: Planner, plan: Plan, options: dict[str, object]) -> GradeRecord:

@@ -4,7 +4,7 @@ So neither work at once, nor a large item, nor a metric's many questions can pas
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 
@@ -27,12 +27,6 @@ _LAPSES_AFTER = timedelta(minutes=15)
 # Where there is ample room, one write serves this many calls.
 _CALLS_AHEAD = 16
 
-Fill = Callable[[Spend], Awaitable[None]]
-
-
-class Crowded(Overloaded):
-    """It would fit, but for what is set aside for work under way."""
-
 
 class Ration:
     """What one request or chunk holds of its key's limits. `id` names its row in the database."""
@@ -40,21 +34,21 @@ class Ration:
     def __init__(self, database: Database, key_id: str, ration_id: str, usual: Spend) -> None:
         self.id = ration_id
         self.has_row = False
+        self.refused: Spend | None = None
+        """The last that the key could not afford."""
         self._database, self._key_id, self._usual = database, key_id, usual
         self._left = NOTHING
         self._asking = asyncio.Lock()
 
     @asynccontextmanager
-    async def paying(
-        self, attempt: Attempt, pricing: Pricing | None, fill: Fill | None = None
-    ) -> AsyncIterator[None]:
-        """Raises `Overloaded` if the key cannot afford the call, unless `fill` sees to that."""
+    async def paying(self, attempt: Attempt, pricing: Pricing | None) -> AsyncIterator[None]:
+        """Raises `Overloaded` if the key cannot afford the call."""
         prompt = tokens.about(attempt.messages)
         cost = pricing(prompt, REPLY_TOKENS, 0, 0) if pricing else self._usual.cost_per_call
         wanted = Spend(1, prompt + REPLY_TOKENS, cost)
         async with self._asking:
             if not self._left.covers(wanted):
-                await (fill or self.fill)(wanted)
+                await self.fill(wanted)
             self._left = self._left.minus(wanted)
         try:
             yield
@@ -63,7 +57,7 @@ class Ration:
             self._left = self._left.plus(wanted).minus(spent)
 
     async def fill(self, wanted: Spend, most_times: int = _CALLS_AHEAD) -> None:
-        """What is left goes back first, so that two rations cannot wait for each other's."""
+        """What is left goes back first, so that it is not held against what is wanted."""
         spare, self._left = self._left, NOTHING
         try:
             granted = await self._database.write(self._exchange, spare, wanted, most_times)
@@ -71,6 +65,7 @@ class Ration:
             self._left, self.has_row = self._left.plus(spare), True  # It may be committed.
             raise
         if isinstance(granted, Overloaded):
+            self.refused = wanted
             raise granted
         self._left, self.has_row = self._left.plus(granted), True
 
@@ -85,7 +80,7 @@ class Ration:
             return full.refusal(wanted)
         if full := next((room for room in rooms if not room.fits(wanted, held)), None):
             message = f"Work under way may take what is left of the key's {full.written}."
-            return Crowded(message, _HELD_SECONDS, code=full.limit.code)
+            return Overloaded(message, _HELD_SECONDS, code=full.limit.code)
         times = min([most_times, *(room.fits(wanted, held) / 2 for room in rooms)])
         granted = wanted.times(max(1, int(times)))
         spending.reserve(connection, self.id, self._key_id, granted, _lapse())

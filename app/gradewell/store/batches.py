@@ -248,15 +248,8 @@ def unfinished(connection: Connection) -> tuple[dict[str, int], dict[str, int]]:
 
 def going_on(connection: Connection, key_id: str) -> Sequence[str]:
     """A key's batches that run, or would go on by themselves."""
-    query = sa.select(_column.id).filter_by(key_id=key_id, background=False)
+    query = sa.select(_column.id).filter_by(key_id=key_id)
     query = query.where(_column.status.in_(ACTIVE) | _column.resumes_at.is_not(None))
-    return connection.scalars(query.order_by(_column.id)).all()
-
-
-def resting(connection: Connection, key_id: str, codes: Collection[str]) -> Sequence[str]:
-    """A key's batches that paused themselves with one of these codes."""
-    query = sa.select(_column.id).filter_by(key_id=key_id, status="paused")
-    query = query.where(_column.status_code.in_(codes), _column.resumes_at.is_not(None))
     return connection.scalars(query.order_by(_column.id)).all()
 
 

@@ -1,5 +1,7 @@
 """Keeps a batch within the limits of the key that started it."""
 
+from collections.abc import Iterator
+
 from gradewell.core.errors import Overloaded
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
@@ -43,9 +45,8 @@ def stop_if_over(connection: Connection, batch: BatchRecord, refused: Spend | No
 
 def wake(connection: Connection, key_id: str) -> None:
     """Lets the batches that wait at a key's limits try again."""
-    for batch_id in batches.resting(connection, key_id, (*key_limits.CODES, "cost_unknown")):
-        batch = batches.find(connection, batch_id, lock=True)
-        if batch and batch.resumes_at:
+    for batch in _going_on(connection, key_id):
+        if batch.resumes_at and batch.status_code in (*key_limits.CODES, "cost_unknown"):
             states.start(batch)
             batches.save(connection, batch)
 
@@ -53,11 +54,18 @@ def wake(connection: Connection, key_id: str) -> None:
 def pause_all(connection: Connection, key_id: str) -> None:
     """A key may be revoked because it leaked, and then its batches must not spend on."""
     why = Failure(code="key_revoked", message="The key that started it was revoked.")
+    for batch in _going_on(connection, key_id):
+        if not batch.background:  # Nobody could resume one.
+            states.stop(connection, batch, "paused", why)
+            batches.save(connection, batch)
+
+
+def _going_on(connection: Connection, key_id: str) -> Iterator[BatchRecord]:
+    """Locks those that run too, so that none pauses unseen at a limit that is being changed."""
     for batch_id in batches.going_on(connection, key_id):
         batch = batches.find(connection, batch_id, lock=True)
         if batch and (batch.status in ACTIVE or batch.resumes_at):
-            states.stop(connection, batch, "paused", why)
-            batches.save(connection, batch)
+            yield batch
 
 
 def _rest(connection: Connection, batch: BatchRecord, refusal: Overloaded) -> None:

@@ -5,9 +5,8 @@ import time
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 
-from gradewell.core.errors import Overloaded, Unavailable
+from gradewell.core.errors import Unavailable
 from gradewell.core.outcomes import Failure
-from gradewell.core.spending import Spend
 from gradewell.judge import prices, tokens
 from gradewell.judge.dialect import Request
 from gradewell.judge.patience import Attempt, Patience
@@ -15,7 +14,7 @@ from gradewell.schemas.batches import ACTIVE
 from gradewell.services.backend import Backend
 from gradewell.services.batches import budget, recording
 from gradewell.services.batches.recording import Progress, Trouble
-from gradewell.services.ration import Crowded, Ration
+from gradewell.services.ration import Ration
 from gradewell.store.batches import BatchRecord
 from gradewell.store.chunks import Chunk
 
@@ -113,21 +112,17 @@ class Shift(Patience):
     def paying(
         self, attempt: Attempt, pricing: prices.Pricing | None
     ) -> AbstractAsyncContextManager[None]:
-        if (ration := self._ration) is None:
-            return nullcontext()
+        return self._ration.paying(attempt, pricing) if self._ration else nullcontext()
 
-        async def fill(wanted: Spend) -> None:
-            while True:
-                await self.proceed()
-                try:
-                    return await ration.fill(wanted)
-                except (Crowded, Unavailable):
-                    await self.sleep(_RETRY_SECONDS)
-                except Overloaded:
-                    self.progress.refused = wanted
-                    self.stop()
+    async def stand_back(self) -> None:
+        """For an item whose call its key cannot afford, now or in this period.
 
-        return ration.paying(attempt, pricing, fill)
+        It is left pending. Waiting with its slot or its share of a cap could hold up the very
+        work whose end makes room.
+        """
+        self.progress.refused = self._ration.refused if self._ration else None
+        with suppress(Stopped):
+            await self.sleep(_RETRY_SECONDS)
 
     def release(self, set_aside: float) -> None:
         self.progress.released += set_aside

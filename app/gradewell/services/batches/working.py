@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gradewell.core.errors import Invalid, Unavailable
+from gradewell.core.errors import Invalid, Overloaded, Unavailable
 from gradewell.core.ids import new_id
 from gradewell.core.outcomes import OUR_FAULT, Failure
 from gradewell.judge.connection import Connection as JudgeConnection
@@ -127,6 +127,8 @@ async def _grade(job: _Job, shift: Shift) -> None:
         record.settle(await grading.answer(job.plan, job.questions, ledger, shift))
     except (Stopped, Unavailable):
         pass
+    except Overloaded:
+        await shift.stand_back()
     except JudgeDown as down:
         shift.stop(Trouble(down.failed.failure, down.failed.passing, down.failed.delay))
     except Exception:
