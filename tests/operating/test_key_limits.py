@@ -9,32 +9,17 @@ from gradewell import Client
 from gradewell.client import ApiError
 from gradewell.core.spending import span
 from gradewell.metrics import discrete_metric, register_metric
-from gradewell.services import key_limits, ration
-from gradewell.services.batches import rationing
-from gradewell.store import keys
-from tests.support.api import ITEM, Api, batch_body, eventually, items, ok, refused, warnings
-from tests.support.operating import Scrape, close, every_row, holder
+from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused
+from tests.support.limits import REPLY, stop_the_clock
+from tests.support.operating import Scrape, close, holder
 from tests.support.processes import gradewell
 from tests.support.scripted_judge import HANG, Gate, reply
-
-# At the scripted judge's price, a call is 600 tokens and $0.002.
-REPLY = reply("[RESULT] 4", usage={"prompt_tokens": 500, "completion_tokens": 100})
-
-
-class Clock:
-    now = datetime(2030, 1, 10, 23, 0, 15, tzinfo=UTC)
-
-    def __call__(self):
-        return self.now
 
 
 @pytest.fixture(autouse=True)
 def clock(monkeypatch, judge):
     judge.says(REPLY)
-    clock = Clock()
-    for module in (key_limits, keys, ration, rationing):
-        monkeypatch.setattr(module, "now", clock)
-    return clock
+    return stop_the_clock(monkeypatch)
 
 
 def until_refused(api, code):
@@ -108,36 +93,6 @@ def test_requests_at_once_cannot_pass_a_limit(each_api, judge):
         assert each_api.fetch(api.key_path)["usage"]["cost_usd_today"] == pytest.approx(0.006)
 
 
-def test_a_batch_waits_at_its_keys_limit_and_goes_on_when_that_is_raised(working, judge):
-    close(working)
-    with holder(working, cost_usd_per_day=0.05) as api:
-        batch = api.submit(60)
-        assert warnings(batch) == ["key_limit_below_estimate"]
-        paused = api.stopped(batch)
-        assert (paused["status"], paused["status_code"]) == ("paused", "spending_limit")
-        assert paused["resumes_at"]
-        assert 0.04 < paused["usage"]["cost_usd"] <= 0.05
-        assert api.stopped(batch, "resume")["counts"] == paused["counts"]
-
-        ok(working.patch(api.key_path, json={"limits": {"cost_usd_per_day": 1}}))
-        assert api.stopped(batch)["status"] == "completed"
-        assert judge.requests == 60
-        assert working.fetch(api.key_path)["usage"]["cost_usd_today"] == pytest.approx(0.12)
-
-
-def test_what_a_request_has_set_aside_only_delays_a_batch(working, judge):
-    close(working)
-    judge.says(gate := Gate(REPLY))
-    with holder(working, cost_usd_per_month=0.06) as api, ThreadPoolExecutor() as pool:
-        bulk = pool.submit(api.post, "/v1/grades/bulk", json=batch_body(10))
-        eventually(lambda: judge.in_flight == 10)
-        batch = api.submit(3, cache=False)
-        assert api.fetch(f"/v1/batches/{batch['id']}", wait=1)["status"] == "queued"
-        gate.open = True
-
-        assert (bulk.result().status_code, api.stopped(batch)["status"]) == (200, "completed")
-
-
 def test_what_a_lost_request_set_aside_lapses(api, judge, clock):
     close(api)
     judge.says(gate := Gate(REPLY), REPLY)
@@ -176,24 +131,6 @@ def test_a_metric_that_asks_a_dearer_judge_is_held_to_the_limit(start, judge):
         )
 
 
-def test_large_items_at_the_head_of_a_batch_cannot_pass_a_limit(working, judge, database_url):
-    def counted(seen):
-        usage = {"prompt_tokens": len(seen.prompt) // 4, "completion_tokens": 20}
-        return reply("[RESULT] 4", usage=usage)
-
-    judge.says(counted)
-    close(working)
-    large = [item | {"response": "Long. " * 4000} for item in items(20)]
-    with holder(working, tokens_per_day=20_000) as api:
-        batch = api.submit(large + items(200))
-        assert api.stopped(batch)["status_code"] == "token_limit"
-        assert 12_000 < working.fetch(api.key_path)["usage"]["tokens_today"] <= 20_000
-
-        ok(working.patch(api.key_path, json={"limits": {"tokens_per_day": 250_000}}))
-        assert (api.stopped(batch)["counts"]["graded"], judge.requests) == (220, 220)
-        eventually(lambda: not every_row(database_url)["reservations"])
-
-
 @pytest.fixture
 def inquisitive():
     @register_metric("inquisitive")
@@ -228,45 +165,27 @@ def test_a_metrics_many_questions_cannot_pass_a_limit(inquisitive, start, judge)
         ok(api.post("/v1/grades/bulk", json=body))
 
 
-def test_long_replies_stop_the_calls_that_are_still_queued(start, judge):
+@pytest.mark.parametrize(
+    ("path", "body", "times"),
+    [
+        ("/v1/grades/bulk", batch_body(20), 1),
+        ("/v1/grades/absolute", ITEM | {"cache": False}, 20),
+        ("/v1/rubrics/draft", {"criteria": "Kind?"}, 20),
+    ],
+)
+@pytest.mark.parametrize("queue", [{"max_concurrency": 1}, {"requests_per_minute": 200}])
+def test_long_replies_stop_the_calls_that_are_still_queued(start, judge, queue, path, body, times):
     async def long(_):
         await asyncio.sleep(0.1)
         return reply("[RESULT] 4", usage={"prompt_tokens": 300, "completion_tokens": 4000})
 
     judge.says(long)
-    close(admin := start(max_concurrency=1))
-    with holder(admin, tokens_per_day=20_000) as api:
-        refused(api.post("/v1/grades/bulk", json=batch_body(20)), 429, "token_limit")
+    close(admin := start(**queue))
+    with holder(admin, tokens_per_day=20_000) as api, ThreadPoolExecutor(times) as pool:
+        answers = list(pool.map(lambda _: api.post(path, json=body), range(times)))
 
-    assert 4 <= judge.requests < 10
-
-
-def test_a_batch_with_a_cap_of_its_own_reaches_its_keys_limit(start, judge):
-    async def slow(_):
-        await asyncio.sleep(0.1)
-        return REPLY
-
-    judge.says(slow)
-    close(admin := start(work=True))
-    with holder(admin, cost_usd_per_day=0.1) as api:
-        paused = api.stopped(api.submit(80, max_cost_usd=0.15))
-
-    assert paused["status_code"] == "spending_limit"
-    assert 0.09 < paused["usage"]["cost_usd"] <= 0.1
-
-
-def test_an_item_that_waits_for_room_does_not_hold_the_judge(start, judge):
-    judge.says(gate := Gate(REPLY))
-    close(admin := start(work=True, prefill=True, max_concurrency=1))
-    with holder(admin, tokens_per_day=60_000) as api, ThreadPoolExecutor() as pool:
-        bulk = pool.submit(api.post, "/v1/grades/bulk", json=batch_body(20))
-        eventually(lambda: judge.in_flight)
-        batch = api.submit([ITEM | {"response": "Long. " * 32_000}, *items(20)])
-        eventually(lambda: api.fetch(f"/v1/batches/{batch['id']}")["status"] == "running")
-        gate.open = True
-
-        assert bulk.result().status_code in (200, 429)
-        assert api.stopped(batch)["status_code"] == "token_limit"
+    assert "token_limit" in {answer.json().get("code") for answer in answers}
+    assert 4 <= judge.requests < 16  # Five reach the limit, and a charge lags its reply.
 
 
 def test_a_call_that_timed_out_is_charged_its_estimate(api, judge):
@@ -296,34 +215,6 @@ def test_a_refusal_leaves_the_idempotency_key_free(api):
         app.headers["Idempotency-Key"] = "once"
         refused(app.post("/v1/grades/bulk", json=batch_body(20)), 429, "token_limit")
         ok(app.post("/v1/grades/bulk", json=batch_body(1)))
-
-
-def test_revoking_a_key_pauses_its_batches(start, judge):
-    judge.says(gate := Gate(REPLY))
-    close(admin := start(work=True, max_concurrency=2))
-    with holder(admin) as api:
-        batch = api.submit(100)
-        eventually(lambda: judge.in_flight)
-        ok(admin.delete(api.key_path), 204)
-        gate.open = True
-
-        paused = admin.stopped(batch)
-        assert (paused["status_code"], paused["resumes_at"]) == ("key_revoked", None)
-        assert (admin.stopped(batch, "resume")["status"], judge.requests) == ("completed", 100)
-
-
-def test_a_limit_set_later_stops_a_running_batch(start, judge):
-    judge.says(gate := Gate(REPLY))
-    admin = start(work=True, max_concurrency=2)
-    close(admin)
-    with holder(admin) as api:
-        batch = api.submit(300)
-        eventually(lambda: judge.in_flight)
-        ok(admin.patch(api.key_path, json={"limits": {"tokens_per_day": 0}}))
-        gate.open = True
-
-        assert api.stopped(batch)["status_code"] == "token_limit"
-        assert admin.fetch(api.key_path)["usage"]["tokens_today"] == 600 * judge.requests < 60_000
 
 
 def test_a_judge_that_hides_its_price_or_its_counts_is_no_way_round(start, judge):

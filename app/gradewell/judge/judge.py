@@ -240,11 +240,14 @@ class Judge:
         if not slots.try_acquire():
             await patience.queue(slots.acquire(patience.lane, first=again), self._longest_wait)
         try:
-            booked = 0
-            if pacer:
-                booked = await patience.wait(pacer.wait(attempt.messages, patience), "at its rate")
-            await patience.proceed()
-            async with patience.paying(attempt, connection.pricing):
+            # Before the pacer, so that a call which is refused books none of the judge's rate.
+            async with patience.paying(attempt, connection.pricing) as confirm:
+                booked = 0
+                if pacer:
+                    turn = pacer.wait(attempt.messages, patience)
+                    booked = await patience.wait(turn, "at its rate")
+                await patience.proceed()
+                await confirm()
                 await self._send(connection, attempt, patience)
             if pacer:
                 pacer.settle(booked, attempt)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import random
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -18,6 +18,8 @@ from gradewell.judge.provider import Reply
 from gradewell.schemas.calls import Message
 
 T = TypeVar("T")
+Confirm = Callable[[], Awaitable[None]]
+"""Awaited last before a call is sent. It raises if the call can no longer be afforded."""
 
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 8
@@ -54,6 +56,10 @@ class JudgeDown(Exception):
     def __init__(self, failed: CallFailed) -> None:
         super().__init__(str(failed))
         self.failed = failed
+
+
+async def _no_objection() -> None:
+    pass
 
 
 class Patience:
@@ -120,9 +126,9 @@ class Patience:
 
     def paying(
         self, attempt: Attempt, pricing: Pricing | None
-    ) -> AbstractAsyncContextManager[None]:
-        """Around the sending. It holds a slot of the judge, so it may raise but must not wait."""
-        return nullcontext()
+    ) -> AbstractAsyncContextManager[Confirm]:
+        """Entered with a slot of the judge held, so it may raise but must not wait."""
+        return nullcontext(_no_objection)
 
     def release(self, set_aside: float) -> None:
         """Gives back what `afford` set aside. The call is recorded before anything else runs."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import TypeVar
 
 from gradewell.core.access import HeldKey
@@ -14,17 +14,16 @@ from gradewell.core.spending import NOTHING, Spend
 from gradewell.judge import tokens
 from gradewell.judge.exchange import Ledger
 from gradewell.judge.failures import CallFailed
-from gradewell.judge.patience import Attempt, Patience
-from gradewell.judge.prices import Pricing
+from gradewell.judge.patience import Patience
 from gradewell.schemas.grades import Grade, Result
 from gradewell.services import grading, key_limits
 from gradewell.services.backend import Backend
+from gradewell.services.careful import Careful
 from gradewell.services.plan import Plan
 from gradewell.services.planning import Planner
-from gradewell.services.ration import Ration, rationed
+from gradewell.services.ration import rationed
 from gradewell.services.saving import Payer, Saver
 from gradewell.store import calls
-from gradewell.store.database import Database
 from gradewell.store.grades import GradeRecord
 
 T = TypeVar("T")
@@ -38,25 +37,6 @@ async def slowly(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_slow, work)
 
 
-class _Careful(Patience):
-    """Starts no call whose reply could not be stored, or that its key cannot afford."""
-
-    def __init__(self, database: Database, seconds: float | None, lane: str) -> None:
-        super().__init__(seconds, lane)
-        self._database = database
-        self.ration: Ration | None = None
-
-    def paying(
-        self, attempt: Attempt, pricing: Pricing | None
-    ) -> AbstractAsyncContextManager[None]:
-        return self.ration.paying(attempt, pricing) if self.ration else nullcontext()
-
-    async def proceed(self) -> None:
-        if self._database.writes_fail:
-            await self._database.check_writable()
-        await super().proceed()
-
-
 async def grade_all(
     backend: Backend,
     key: HeldKey | None,
@@ -67,7 +47,7 @@ async def grade_all(
     *,
     trial: bool = False,
 ) -> list[Grade]:
-    patience = _Careful(backend.database, planner.options.timeout_seconds, lane)
+    patience = Careful(backend.database, planner.options.timeout_seconds, lane)
     options = planner.pinned_options
     await backend.database.check_writable()
     expected, is_due = await _expected(key, planner, plans, patience) if key else (NOTHING, False)

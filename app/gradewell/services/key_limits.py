@@ -122,9 +122,9 @@ def no_price(judge: str) -> Invalid:
     )
 
 
-def rooms(connection: Connection, key: HeldKey) -> list[Room]:
+def rooms(connection: Connection, key_id: str) -> list[Room]:
     """The longest period comes first, as its end is when a refused request can pass."""
-    found = []
+    key, found = keys.held(connection, key_id), []
     for name, limit in _LIMITS.items():
         if name in key.limits:
             used = spending.since(connection, key.id, span(limit.period, now())[0].date())

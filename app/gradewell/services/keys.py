@@ -11,7 +11,7 @@ from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.keys import CreatedKey, Key, KeyLimits, KeyUsage, NewKey
 from gradewell.services.batches import rationing
 from gradewell.store import keys
-from gradewell.store.database import Connection, Database, lock
+from gradewell.store.database import Connection, Database
 
 
 async def create_key(database: Database, caller: Caller, wanted: NewKey) -> CreatedKey:
@@ -49,18 +49,21 @@ async def set_limits(database: Database, caller: Caller, key_id: str, given: Key
     """Changes those that were given, even as None."""
 
     def change(connection: Connection) -> Key:
-        lock(connection, f"limits/{key_id}")
+        keys.hold(connection, key_id)
         key = _existing(connection, caller, key_id)
         limits = key.limits.model_copy(update=given.model_dump(exclude_unset=True))
-        rationing.wake(connection, key_id)
         keys.set_limits(connection, key_id, limits)
         return key.model_copy(update={"limits": limits})
 
-    return await database.write(change)
+    changed = await database.write(change)
+    # After the commit, or a batch that starts meanwhile could pause unseen at the old limit.
+    await database.write(rationing.wake, key_id)
+    return changed
 
 
 async def revoke_key(database: Database, caller: Caller, key_id: str) -> None:
     def change(connection: Connection) -> None:
+        keys.hold(connection, key_id)
         if _existing(connection, caller, key_id).revoked_at is None:
             rationing.pause_all(connection, key_id)
             keys.revoke(connection, key_id)

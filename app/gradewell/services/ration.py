@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from gradewell.core.access import HeldKey
 from gradewell.core.errors import Overloaded, Unavailable
@@ -14,11 +15,11 @@ from gradewell.core.ids import new_id, now
 from gradewell.core.spending import NOTHING, REPLY_TOKENS, Spend
 from gradewell.judge import tokens
 from gradewell.judge.exchange import call_of
-from gradewell.judge.patience import Attempt
+from gradewell.judge.patience import Attempt, Confirm
 from gradewell.judge.prices import Pricing
 from gradewell.services import key_limits
 from gradewell.services.backend import Backend
-from gradewell.store import keys, spending
+from gradewell.store import spending
 from gradewell.store.database import Connection, Database
 
 _HELD_SECONDS = 5
@@ -41,7 +42,7 @@ class Ration:
         self._asking = asyncio.Lock()
 
     @asynccontextmanager
-    async def paying(self, attempt: Attempt, pricing: Pricing | None) -> AsyncIterator[None]:
+    async def paying(self, attempt: Attempt, pricing: Pricing | None) -> AsyncIterator[Confirm]:
         """Raises `Overloaded` if the key cannot afford the call."""
         prompt = tokens.about(attempt.messages)
         cost = pricing(prompt, REPLY_TOKENS, 0, 0) if pricing else self._usual.cost_per_call
@@ -51,7 +52,7 @@ class Ration:
                 await self.fill(wanted)
             self._left = self._left.minus(wanted)
         try:
-            yield
+            yield partial(self._confirm, wanted)
         finally:
             spent = key_limits.spent_on([call_of(attempt)], self._usual)
             self._left = self._left.plus(wanted).minus(spent)
@@ -69,13 +70,20 @@ class Ration:
             raise granted
         self._left, self.has_row = self._left.plus(granted), True
 
+    async def _confirm(self, wanted: Spend) -> None:
+        """While a call waited, others may have gone over their estimates and taken its share."""
+        for room in await self._database.look_up(key_limits.rooms, self._key_id):
+            if not room.fits(wanted):
+                self.refused = wanted
+                raise room.refusal(wanted)
+
     def _exchange(
         self, connection: Connection, spare: Spend, wanted: Spend, most_times: int
     ) -> Spend | Overloaded:
         spending.hold(connection, self._key_id)
         draw(connection, self.id, spare)
         held = spending.reserved(connection, self._key_id, now())
-        rooms = key_limits.rooms(connection, keys.held(connection, self._key_id))
+        rooms = key_limits.rooms(connection, self._key_id)
         if full := next((room for room in rooms if not room.fits(wanted)), None):
             return full.refusal(wanted)
         if full := next((room for room in rooms if not room.fits(wanted, held)), None):

@@ -11,7 +11,7 @@ from gradewell.core.spending import span
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.keys import Key, KeyLimits, KeyUsage
 from gradewell.store import spending
-from gradewell.store.database import Connection
+from gradewell.store.database import Connection, lock
 from gradewell.store.tables import api_keys, people
 
 _column = api_keys.c
@@ -48,6 +48,15 @@ def holder(connection: Connection, hashed: str) -> Caller | None:
 
 def held(connection: Connection, key_id: str) -> HeldKey:
     return HeldKey(key_id, connection.scalar(_LIMITS, {"key_id": key_id}) or {})
+
+
+def hold(connection: Connection, key_id: str) -> None:
+    """Keeps other transactions from revoking the key or changing its limits."""
+    lock(connection, f"key/{key_id}")
+
+
+def is_revoked(connection: Connection, key_id: str) -> bool:
+    return connection.scalar(sa.select(_column.revoked_at).filter_by(id=key_id)) is not None
 
 
 def any_made(connection: Connection) -> bool:

@@ -10,13 +10,14 @@ from gradewell.judge import tokens
 from gradewell.judge.dialect import Request
 from gradewell.judge.exchange import call_of
 from gradewell.judge.failures import CallFailed
-from gradewell.judge.patience import Attempt, Patience
+from gradewell.judge.patience import Attempt
 from gradewell.judge.templating.fence import fence
 from gradewell.schemas.authoring import Draft, DraftRequest
 from gradewell.schemas.calls import Message
 from gradewell.services import key_limits
 from gradewell.services.authoring.allowance import within_allowance
 from gradewell.services.backend import Backend
+from gradewell.services.careful import Careful
 from gradewell.services.grading import usage_of
 from gradewell.services.ration import rationed
 
@@ -42,13 +43,15 @@ async def draft_rubric(backend: Backend, caller: Caller, wanted: DraftRequest) -
     expected = await key_limits.estimate(panel, 1, size, caller.key)
     async with (
         within_allowance(backend, caller, panel, 1, size) as used,
-        rationed(backend, caller.key, expected),
+        rationed(backend, caller.key, expected) as ration,
     ):
+        patience = Careful(database)
+        patience.ration = ration
         attempts: list[Attempt] = []
         try:
             with judge.admit(1):
                 request = Request(messages, cap | judge.params)
-                attempt, reply = await judge.call(request, Patience(), attempts.append)
+                attempt, reply = await judge.call(request, patience, attempts.append)
                 attempts.append(attempt)
         except CallFailed as failed:
             raise JudgeFailed(str(failed), code=failed.code) from None

@@ -42,7 +42,7 @@ async def check_key(
     batch.cost_each = each.cost_usd if await judge.pricing() else None
     if caller.key is None or not key_limits.limits_spending(caller.key):
         return
-    for room in await backend.database.read(key_limits.rooms, caller.key):
+    for room in await backend.database.read(key_limits.rooms, caller.key.id):
         if not (fits := room.fits(batch.each)):
             raise room.refusal(batch.each)
         if fits < batch.total:

@@ -20,7 +20,7 @@ from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
 from gradewell.services import grading
 from gradewell.services.backend import Backend
-from gradewell.services.batches import states
+from gradewell.services.batches import rationing, states
 from gradewell.services.batches.allowance import allowed_cap, check_calls, check_key
 from gradewell.services.batches.checking import Checked, Findings, Source, check
 from gradewell.services.batches.control import purge
@@ -216,6 +216,7 @@ async def _store(backend: Backend, batch: BatchRecord, spool: IO[bytes]) -> Batc
             raise Unavailable("Storing the batch stalled, and it was removed. Send it again.")
         grades.add(connection, pickle.load(spool))
         if spool.tell() == end:
+            rationing.refuse_if_revoked(connection, loading)
             states.start(loading)
         batches.save(connection, loading)
         return loading

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gradewell.core.errors import Overloaded
+from gradewell.core.errors import Overloaded, Unauthorized
 from gradewell.core.ids import now
 from gradewell.core.outcomes import Failure
 from gradewell.core.spending import Spend
@@ -24,7 +24,7 @@ def affordable(connection: Connection, batch: BatchRecord, size: int) -> int:
         states.rest(connection, batch, why, None)
         return 0
     held = spending.reserved(connection, key.id, now())
-    for room in key_limits.rooms(connection, key):
+    for room in key_limits.rooms(connection, key.id):
         # Work under way will most likely cost less than is held for it, so its end is awaited.
         if not room.fits(batch.each) and not batches.is_draining(connection, batch.id):
             _rest(connection, batch, room.refusal(batch.each))
@@ -37,7 +37,7 @@ def stop_if_over(connection: Connection, batch: BatchRecord, refused: Spend | No
     """For when a call was `refused`, replies cost more than was set aside, or a limit is new."""
     wanted = refused or batch.each
     if batch.key_id and batch.status in ACTIVE and batch.pending:
-        for room in key_limits.rooms(connection, keys.held(connection, batch.key_id)):
+        for room in key_limits.rooms(connection, batch.key_id):
             if (refused or room.used > room.most) and not room.fits(wanted):
                 _rest(connection, batch, room.refusal(wanted))
                 return
@@ -58,6 +58,14 @@ def pause_all(connection: Connection, key_id: str) -> None:
         if not batch.background:  # Nobody could resume one.
             states.stop(connection, batch, "paused", why)
             batches.save(connection, batch)
+
+
+def refuse_if_revoked(connection: Connection, batch: BatchRecord) -> None:
+    """A file may take minutes to arrive and be checked, and `pause_all` does not see it."""
+    if batch.key_id:
+        keys.hold(connection, batch.key_id)
+        if keys.is_revoked(connection, batch.key_id):
+            raise Unauthorized("This key was revoked while its batch was being taken in.")
 
 
 def _going_on(connection: Connection, key_id: str) -> Iterator[BatchRecord]:

@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 
 from gradewell.core.errors import Unavailable
 from gradewell.core.outcomes import Failure
 from gradewell.judge import prices, tokens
 from gradewell.judge.dialect import Request
-from gradewell.judge.patience import Attempt, Patience
+from gradewell.judge.patience import Attempt, Confirm, Patience
 from gradewell.schemas.batches import ACTIVE
 from gradewell.services.backend import Backend
 from gradewell.services.batches import budget, recording
@@ -21,6 +21,7 @@ from gradewell.store.chunks import Chunk
 _GROUP_SECONDS = 0.05
 _LOOK_SECONDS = 0.25
 _RETRY_SECONDS = 0.25
+_STAND_BACK_SECONDS = 1
 
 
 class Stopped(Exception):
@@ -111,8 +112,8 @@ class Shift(Patience):
 
     def paying(
         self, attempt: Attempt, pricing: prices.Pricing | None
-    ) -> AbstractAsyncContextManager[None]:
-        return self._ration.paying(attempt, pricing) if self._ration else nullcontext()
+    ) -> AbstractAsyncContextManager[Confirm]:
+        return (self._ration.paying if self._ration else super().paying)(attempt, pricing)
 
     async def stand_back(self) -> None:
         """For an item whose call its key cannot afford, now or in this period.
@@ -122,7 +123,7 @@ class Shift(Patience):
         """
         self.progress.refused = self._ration.refused if self._ration else None
         with suppress(Stopped):
-            await self.sleep(_RETRY_SECONDS)
+            await self.sleep(_STAND_BACK_SECONDS)
 
     def release(self, set_aside: float) -> None:
         self.progress.released += set_aside
