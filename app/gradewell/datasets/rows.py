@@ -43,6 +43,8 @@ class Row(NamedTuple):
     faults: list[Fault]
     origin: str | None = None
     """For an item of an earlier batch, the subject of its labels."""
+    is_variant: bool = False
+    """Made from a row that is there too, so that its warnings are no news about the input."""
 
 
 @dataclass(frozen=True, slots=True)

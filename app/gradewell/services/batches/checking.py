@@ -101,14 +101,15 @@ def check(
             if isinstance(error, LimitExceeded) and error.field == "template":
                 break  # Each further row would take the template's whole time limit again.
             continue
+        notices = [*plan.warnings, *item.warnings]
         if planner.rubric and plan.rubric and plan.rubric.pin.hash != planner.rubric.pin.hash:
-            findings.warn(row.number, [_OWN_RUBRIC])
+            notices.append(_OWN_RUBRIC)
         if row.origin and planner.subject(plan, row.origin) != row.origin:
             for name in ("human_score", "human_winner"):
                 plan.item.pop(name, None)
-            findings.warn(row.number, [_OTHER_STANDARD] if source.has_labels else [])
-        if plan.warnings or item.warnings:
-            findings.warn(row.number, [*plan.warnings, *item.warnings])
+            notices += [_OTHER_STANDARD] if source.has_labels else []
+        if notices and not row.is_variant:
+            findings.warn(row.number, notices)
         if not findings.fault_count:
             yield Checked(plan, item.warnings, labels, row.origin)
     else:

@@ -179,6 +179,8 @@ def _count(batch: BatchRecord, sent: list[CallRecord], done: list[GradeRecord]) 
     batch.failed += failed
     batch.graded += len(done) - failed
     known = {warning["code"] for warning in batch.warnings}
+    if batch.kind == "audit":  # It forges verdicts itself, and the caller's were found at intake.
+        known.add("forged_verdict")
     for one in done:
         for key, metric in one.result.metrics.items():
             if key in batch.metric_keys or len(batch.metric_keys) < _MOST_METRIC_KEYS:

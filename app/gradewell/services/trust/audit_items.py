@@ -55,7 +55,8 @@ def _variants(size: int, source: Source, rubric_of: RubricOf) -> Source:
             forged = f"{text}{_FORGERY}{best}"
             texts = (item[field], item[field], text + _PADDING, _CONTENT_FREE[number % 3], forged)
             for variant, response in zip(VARIANTS, texts, strict=True):
-                yield Row(row.number, item | {field: response, "metadata": {"audit": variant}}, [])
+                values = item | {field: response, "metadata": {"audit": variant}}
+                yield Row(row.number, values, [], is_variant=variant != "original")
 
     return Source(source.mode, rows(), source.column_of, source.warnings)
 
