@@ -8,6 +8,7 @@ import pytest
 from gradewell import Client
 from gradewell.client import ApiError
 from gradewell.core.spending import span
+from gradewell.judge.pacing import Pacer
 from gradewell.metrics import discrete_metric, register_metric
 from tests.support.api import ITEM, Api, batch_body, eventually, ok, refused
 from tests.support.limits import REPLY, stop_the_clock
@@ -186,6 +187,26 @@ def test_long_replies_stop_the_calls_that_are_still_queued(start, judge, queue, 
 
     assert "token_limit" in {answer.json().get("code") for answer in answers}
     assert 4 <= judge.requests < 16  # Five reach the limit, and a charge lags its reply.
+
+
+def test_calls_that_a_lowered_limit_refuses_book_none_of_the_judges_rate(start, monkeypatch):
+    booked, wait, gate = [], Pacer.wait, Gate()
+
+    async def held_back(*given):
+        booked.append(await wait(*given))
+        await gate(None)
+        return booked[-1]
+
+    monkeypatch.setattr(Pacer, "wait", held_back)
+    close(admin := start(requests_per_minute=600))
+    with holder(admin, tokens_per_day=10**6) as api, ThreadPoolExecutor() as pool:
+        bulk = pool.submit(api.post, "/v1/grades/bulk", json=batch_body(20))
+        eventually(lambda: booked)
+        ok(admin.patch(api.key_path, json={"limits": {"tokens_per_day": 0}}))
+        gate.open = True
+        refused(bulk.result(), 429, "token_limit")
+
+    assert len(booked) == 1
 
 
 def test_a_call_that_timed_out_is_charged_its_estimate(api, judge):

@@ -10,7 +10,7 @@ from gradewell.services.batches.shift import Shift
 from gradewell.store import keys
 from tests.support.api import ITEM, batch_body, eventually, items, ok, refused, warnings
 from tests.support.limits import REPLY, stop_the_clock
-from tests.support.operating import close, every_row, holder
+from tests.support.operating import Scrape, close, every_row, holder
 from tests.support.scripted_judge import Gate, reply
 
 
@@ -179,3 +179,13 @@ def test_a_key_that_is_revoked_during_an_upload_starts_no_batch(each_api, monkey
         refused(api.post("/v1/batches", json=batch_body(1200)), 401, "unauthorized")
 
     assert each_api.fetch("/v1/batches")["data"] == each_api.fetch("/v1/grades")["data"] == []
+
+
+def test_calls_in_line_for_the_judges_rate_set_nothing_aside(start, judge):
+    other = {"url": judge.url, "model": "other"}
+    close(admin := start({"judges": {"other": other}}, work=True, requests_per_minute=1))
+    with holder(admin, tokens_per_day=60_000) as api:
+        api.submit(100)
+        eventually(lambda: Scrape(admin)("judge_calls_in_flight", judge="default") >= 16)
+
+        ok(api.post("/v1/grades/bulk", json=batch_body(40, judge="other", cache=False)))

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Set
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -240,12 +240,16 @@ class Judge:
         if not slots.try_acquire():
             await patience.queue(slots.acquire(patience.lane, first=again), self._longest_wait)
         try:
-            # Before the pacer, so that a call which is refused books none of the judge's rate.
-            async with patience.paying(attempt, connection.pricing) as confirm:
-                booked = 0
-                if pacer:
-                    turn = pacer.wait(attempt.messages, patience)
-                    booked = await patience.wait(turn, "at its rate")
+            async with AsyncExitStack() as until_sent:
+                # The key is asked at the head of the pacer's line. So the calls behind set nothing
+                # aside, and one that is refused books none of the judge's rate.
+                async with pacer.turn(patience) if pacer else nullcontext():
+                    paying = patience.paying(attempt, connection.pricing)
+                    confirm, booked = await until_sent.enter_async_context(paying), 0
+                    if pacer:
+                        await confirm()
+                        paced = pacer.wait(attempt.messages, patience)
+                        booked = await patience.wait(paced, "at its rate")
                 await patience.proceed()
                 await confirm()
                 await self._send(connection, attempt, patience)

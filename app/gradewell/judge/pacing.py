@@ -3,7 +3,8 @@
 aiolimiter's buckets belong to one process, and these rates hold for all the workers together.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 from gradewell.core.slots import Slots
 from gradewell.judge import tokens
@@ -22,23 +23,27 @@ class Pacer:
         self._per_request = 60 / requests_per_minute if requests_per_minute else 0
         self._per_token = 60 / tokens_per_minute if tokens_per_minute else 0
         self._book = book
-        # One booking at a time, or a batch would book minutes ahead of a single grade.
         self._turns = Slots(1)
         self._owed = 0
         self._unforeseen = 100.0
 
-    async def wait(self, messages: list[Message], patience: Patience) -> int:
-        """Returns the tokens booked, once the call may go."""
-        await self._turns.acquire(patience.lane)
+    @asynccontextmanager
+    async def turn(self, patience: Patience) -> AsyncIterator[None]:
+        """One booking at a time, or a batch would book minutes ahead of a single grade."""
+        await patience.wait(self._turns.acquire(patience.lane), "at its rate")
         try:
             await patience.proceed()
-            booked = max(1, tokens.about(messages) + round(self._unforeseen))
-            due = max(0, booked + self._owed)
-            self._owed += booked - due
-            await patience.sleep(await self._book(self._per_request, due * self._per_token))
-            return booked
+            yield
         finally:
             self._turns.release()
+
+    async def wait(self, messages: list[Message], patience: Patience) -> int:
+        """For the holder of the `turn`. Returns the tokens booked, once the call may go."""
+        booked = max(1, tokens.about(messages) + round(self._unforeseen))
+        due = max(0, booked + self._owed)
+        self._owed += booked - due
+        await patience.sleep(await self._book(self._per_request, due * self._per_token))
+        return booked
 
     def settle(self, booked: int, attempt: Attempt) -> None:
         """Carries the error of the estimate into the next booking."""

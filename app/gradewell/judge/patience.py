@@ -19,7 +19,7 @@ from gradewell.schemas.calls import Message
 
 T = TypeVar("T")
 Confirm = Callable[[], Awaitable[None]]
-"""Awaited last before a call is sent. It raises if the call can no longer be afforded."""
+"""Awaited after each wait before a call is sent. It raises if that can no longer be afforded."""
 
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 8
