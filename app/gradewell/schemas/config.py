@@ -115,6 +115,19 @@ class WebhookConfig(Input):
         return url
 
 
+class ExportConfig(Input):
+    otlp_url: str
+    headers_env: str | None = Field(None, min_length=1)
+
+    @field_validator("otlp_url")
+    @classmethod
+    def _is_logs_url(cls, url: str) -> str:
+        """Events are log records, so they go to the receiver's path for logs."""
+        parts = _address(url, "https://collector.example.com:4318")
+        base = parts.path.rstrip("/").removesuffix("/v1/logs").removesuffix("/v1/traces")
+        return parts._replace(path=f"{base}/v1/logs").geturl()
+
+
 class CodeConfig(Input):
     """Where to load a metric's or calculator's code from. Other keys configure that code."""
 
@@ -147,6 +160,7 @@ class ConfigFile(Input):
     metrics: dict[Name, MetricConfig] = Field(default_factory=dict)
     metric_modules: list[str] = Field(default_factory=list)
     webhooks: dict[Name, WebhookConfig] = Field(default_factory=dict)
+    export_grades: ExportConfig | None = None
     annotator_max_cost_usd: float = Field(5, ge=0)
     retention_days: float | None = Field(None, gt=0, le=36_500)
     annotator_max_calls: int = Field(2000, ge=0)

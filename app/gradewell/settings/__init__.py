@@ -14,6 +14,7 @@ from gradewell.core.yaml_text import parse_yaml
 from gradewell.schemas.base import Input, suggestion, validated
 from gradewell.schemas.config import (
     ConfigFile,
+    ExportConfig,
     JudgeConfig,
     MetricConfig,
     ProviderName,
@@ -24,7 +25,13 @@ from gradewell.schemas.options import Params
 from gradewell.settings.judges import JudgeSettings as JudgeSettings
 from gradewell.settings.judges import fallback_judge, judge_from_environment, judge_from_file
 from gradewell.settings.private_files import find_private_paths
-from gradewell.settings.secrets import UnusableSecret, Webhook, read_webhook
+from gradewell.settings.secrets import (
+    GradeExport,
+    UnusableSecret,
+    Webhook,
+    read_export,
+    read_webhook,
+)
 from gradewell.telemetry.logs import LogFormat, LogLevel
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -77,6 +84,7 @@ class Settings:
     panels: dict[str, list[str]]
     cascades: dict[str, CascadeSettings]
     webhooks: dict[str, Webhook]
+    export_grades: GradeExport | None
     rubric_folders: tuple[Path, ...]
     template_folders: tuple[Path, ...]
     annotator_max_cost_usd: float
@@ -101,6 +109,9 @@ class Settings:
         for webhook in self.webhooks.values():
             if sends_webhooks and isinstance(webhook.key, UnusableSecret):
                 raise ConfigError(webhook.key.reason)
+        export = self.export_grades
+        if sends_webhooks and export and isinstance(export.headers, UnusableSecret):
+            raise ConfigError(export.headers.reason)
 
 
 class Overlay(NamedTuple):
@@ -166,6 +177,7 @@ def load_settings(overlay: Overlay | None = None, **given: Any) -> Settings:
         panels=panels,
         cascades=cascades,
         webhooks={name: read_webhook(config, path, name) for name, config in file.webhooks.items()},
+        export_grades=read_export(file.export_grades, path) if file.export_grades else None,
         annotator_max_cost_usd=file.annotator_max_cost_usd,
         annotator_max_calls=file.annotator_max_calls,
         retention_days=file.retention_days,
@@ -237,7 +249,7 @@ def _key_hint(error: Invalid) -> str:
     if key in ("key", "api_key"):
         return " Put the key in an environment variable, and name that in key_env."
     inner: dict[str, type[Input]] = {"params": Params, "price": Price}
-    inner |= {"judges": JudgeConfig, "webhooks": WebhookConfig}
+    inner |= {"judges": JudgeConfig, "webhooks": WebhookConfig, "export_grades": ExportConfig}
     model = inner[parents[::2][-1]] if parents else ConfigFile
     return suggestion(key, model.model_fields) or f" Use: {', '.join(model.model_fields)}."
 

@@ -1,15 +1,17 @@
-"""Judges' keys and webhooks' secrets, which the configuration names by environment variable."""
+"""Keys, secrets and headers, which the configuration names by environment variable."""
 
 import base64
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote
 
 from pydantic import SecretBytes, SecretStr
 
 from gradewell.core.errors import ConfigError
-from gradewell.schemas.config import WebhookConfig
+from gradewell.schemas.config import ExportConfig, WebhookConfig
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,30 @@ class UnusableSecret:
 class Webhook:
     url: str = field(repr=False)
     key: SecretBytes | UnusableSecret
+
+
+@dataclass(frozen=True)
+class GradeExport:
+    url: str = field(repr=False)
+    headers: dict[str, str] | UnusableSecret = field(repr=False)
+
+
+def read_export(config: ExportConfig, path: Path) -> GradeExport:
+    """The headers are written as in OTEL_EXPORTER_OTLP_HEADERS."""
+    if config.headers_env is None:
+        return GradeExport(config.otlp_url, {})
+    at = "export_grades.headers_env"
+    secret = from_variable(config.headers_env, path, at)
+    if isinstance(secret, UnusableSecret):
+        return GradeExport(config.otlp_url, secret)
+    headers = {}
+    for pair in filter(str.strip, secret.get_secret_value().split(",")):
+        found = re.fullmatch(r" *([\w.-]+) *= *([!-~][ -~]*)", unquote(pair), re.ASCII)
+        if found is None:
+            reason = f"{path}: {at}: write {config.headers_env} as name=value,name=value."
+            return GradeExport(config.otlp_url, UnusableSecret(reason))
+        headers[found[1].lower()] = found[2].strip()
+    return GradeExport(config.otlp_url, headers)
 
 
 def read_webhook(config: WebhookConfig, path: Path, name: str) -> Webhook:
