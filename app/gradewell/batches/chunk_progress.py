@@ -137,7 +137,7 @@ def interrupt(connection: Connection, batch: BatchRecord, pause: PauseReason) ->
     """Pauses an active batch, with a timed retry if the cause may pass. A bug fails the batch."""
     if batch.status not in ACTIVE:
         return
-    if pause.transient or batch.background:  # Nobody can resume a background grade by hand.
+    if pause.transient or (batch.is_unattended and pause.why.code != "cost_cap"):
         states.pause_with_backoff(connection, batch, pause.why, pause.retry_after)
     else:
         status: BatchStatus = "failed" if pause.why.code == "internal_error" else "paused"

@@ -244,8 +244,8 @@ async def run_maintenance(backend: Backend) -> None:
     def wake(connection: Connection, batch_id: str) -> None:
         batch = batches.find(connection, batch_id, lock=True)
         if batch and batch.status == "paused" and batch.resumes_at:
-            # A background grade has no earlier verdicts to stay in step with.
-            states.restart(batch, backend.judges.get(batch.judge) if batch.background else None)
+            # Nobody could choose between an unattended batch's old model and the new one.
+            states.restart(batch, backend.judges.get(batch.judge) if batch.is_unattended else None)
             batches.save(connection, batch)
 
     database = backend.database

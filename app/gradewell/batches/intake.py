@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import takewhile
 from typing import IO, Any
 
@@ -200,7 +201,7 @@ def _pages(
     page: list[GradeRows] = []
     page_bytes = 0
     for checked in items:
-        rows = _grade_rows(batch, size.items, checked)
+        rows = grade_rows(batch, size.items, checked, batch.created_at)
         size.add(*checked.plans)
         columns.add(checked.plans[0].item, checked.cells)
         page += rows
@@ -212,7 +213,9 @@ def _pages(
         yield page
 
 
-def _grade_rows(batch: BatchRecord, position: int, checked: ValidItem) -> Sequence[GradeRows]:
+def grade_rows(
+    batch: BatchRecord, position: int, checked: ValidItem, created_at: datetime
+) -> Sequence[GradeRows]:
     """The rows of an item's grades, whose ids follow each other. The first brings the item."""
     plans, stored_as = checked.plans, item_id(batch.id, position)
     subjects = checked.subjects or subjects_of(stored_as, plans)
@@ -220,7 +223,7 @@ def _grade_rows(batch: BatchRecord, position: int, checked: ValidItem) -> Sequen
     for index, plan in enumerate(plans):
         grade_id = item_id(batch.id, position * len(plans) + index)
         record = pipeline.pending_grade(
-            plan, grade_id, batch.created_at, checked.own_warnings, subjects[index]
+            plan, grade_id, created_at, checked.own_warnings, subjects[index]
         )
         record.batch_id, record.item_id = batch.id, stored_as
         record.trial = batch.kind in ("audit", "causes", "alignment")

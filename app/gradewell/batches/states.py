@@ -93,7 +93,7 @@ def _set_status(batch: BatchRecord, status: BatchStatus, why: Failure | None) ->
     batch.status_code, batch.status_reason = (why.code, why.message) if why else (None, None)
     batch.resumes_at = None
     batch.finished_at = None if status == "paused" else now()
-    if why or not batch.background:
+    if why or not batch.is_unattended:
         level = logging.WARNING if why and why.code != "requested" else logging.INFO
         event(f"batch {status}", level, id=batch.id, code=batch.status_code, project=batch.project)
 

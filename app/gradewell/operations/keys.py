@@ -8,6 +8,7 @@ from gradewell.core.access import Caller
 from gradewell.core.errors import Forbidden, NotFound, Unauthorized
 from gradewell.core.ids import new_id, now
 from gradewell.core.text import excerpt
+from gradewell.monitors import control as monitors
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.keys import CreatedKey, Key, KeyLimits, KeyUsage, NewKey
 from gradewell.store import keys
@@ -75,6 +76,7 @@ async def revoke_key(database: Database, caller: Caller, key_id: str) -> None:
 def revoke(connection: Connection, caller: Caller, key_id: str) -> None:
     keys.lock_key(connection, key_id)
     if _existing(connection, caller, key_id).revoked_at is None:
+        monitors.pause_under(connection, key_id)
         key_pauses.pause_all(connection, key_id)
         keys.revoke(connection, key_id)
 

@@ -22,7 +22,7 @@ from gradewell.schemas.savings import PLAIN_BILL, PossibleSaving, Savings
 from gradewell.schemas.setups import Configured, Setup
 
 BatchStatus = Literal["queued", "running", "paused", "completed", "cancelled", "failed"]
-BatchKind = Literal["batch", "leaderboard", "audit", "causes", "alignment"]
+BatchKind = Literal["batch", "leaderboard", "audit", "causes", "alignment", "monitor"]
 ResultColumns = Literal["standard", "original"]
 ACTIVE = ("queued", "running")
 PRECISION_REACHED = "precision_reached"
@@ -42,7 +42,7 @@ _Rubrics = Annotated[
     either("a rubric, or a list with one for each item"),
     Field(description="One for all, or a list with one for each item. An item's own wins."),
 ]
-_NamedRubrics = Annotated[
+NamedRubrics = Annotated[
     list[Any] | dict[str, Any],
     either("a list of stored names, or an object of names and rubrics"),
     Field(
@@ -63,7 +63,7 @@ _Column = Annotated[
     either(f"a column's name, or a list of 1 to {limits.SYSTEMS} of them"),
 ]
 # OpenAPI shows the items' schema, but they are validated later, row by row.
-_Items = list[Annotated[Any, PlainValidator(lambda item: item, json_schema_input_type=Item)]]
+Items = list[Annotated[Any, PlainValidator(lambda item: item, json_schema_input_type=Item)]]
 
 # Python's text codecs that are not character encodings.
 _NOT_FOR_FILES = ("charmap", "idna", "punycode", "raw-unicode-escape", "unicode-escape")
@@ -83,7 +83,7 @@ Encoding = Annotated[ShortText, AfterValidator(_known_encoding)]
 class BulkOptions(Options):
     mode: Mode | None = Field(None, description="Left out, the items decide.")
     rubric: _Rubrics | None = None
-    rubrics: _NamedRubrics | None = None
+    rubrics: NamedRubrics | None = None
     one_call: bool = Field(False, description="Ask for all of an item's verdicts in one call.")
 
     def options(self) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class BulkOptions(Options):
 
 
 class BulkRequest(BulkOptions):
-    items: _Items = Field(max_length=limits.BULK_ITEMS)
+    items: Items = Field(max_length=limits.BULK_ITEMS)
 
 
 class BatchOptions(BulkOptions):
@@ -148,7 +148,7 @@ class BatchOptions(BulkOptions):
 
 
 class BatchRequest(BatchOptions):
-    items: Annotated[_Items | dict[str, Any], either("a list of items")] | None = Field(
+    items: Annotated[Items | dict[str, Any], either("a list of items")] | None = Field(
         None, description="A list. An object holds a table's columns, or items under their ids."
     )
     from_batch: ShortText | None = Field(

@@ -60,6 +60,8 @@ class BatchRecord:
     status_reason: str | None = None
     background: bool = False
     """It only carries one background grade, is shown to nobody, and goes when that is done."""
+    monitor_id: str | None = None
+    """The monitor that adds items to it, which may since have been deleted."""
     by_annotator: bool = False
     key_id: str | None = None
     """The key that started it, whose limits it counts against."""
@@ -118,6 +120,11 @@ class BatchRecord:
     def origin(self) -> str:
         """The batch that its items first came in."""
         return str(self.setup.get("origin") or self.id)
+
+    @property
+    def is_unattended(self) -> bool:
+        """Whether nobody is there to resume it, so that it must try again by itself."""
+        return self.background or self.monitor_id is not None
 
     @property
     def in_random_order(self) -> bool:
@@ -286,7 +293,7 @@ def page(connection: Connection, project: str, query: BatchQuery) -> Page[Batch]
     select = select.where(
         _column.status == query.status if query.status else _column.status.not_in(HIDDEN)
     )
-    is_listed = _column.kind.not_in(("causes", "alignment"))
+    is_listed = _column.kind.not_in(("causes", "alignment", "monitor"))
     select = select.where(_column.kind == query.kind if query.kind else is_listed)
     if query.name is not None:
         select = select.filter_by(name=storable(query.name))

@@ -291,6 +291,7 @@ batches = Table(
     Column("sample", JSON(none_as_null=True)),
     Column("cascade", JSON(none_as_null=True)),
     Column("saved", JSON(none_as_null=True)),
+    Column("monitor_id", Text, index=True),
     Index(None, "project", "id"),
 )
 
@@ -333,6 +334,33 @@ alignments = Table(
     Column("touched_at", UtcDateTime, nullable=False),
     Column("body", Text, nullable=False),
     Column("examples", Text, nullable=False),
+)
+
+# The fields are described on `MonitorRecord`. `key` is the name in lower case.
+monitors = Table(
+    "monitors",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("definition", JSON, nullable=False),
+    Column("key_id", Text),
+    Column("batch_id", Text),
+    Column("next_item", Integer, nullable=False),
+    Column("counts", JSON, nullable=False),
+    Column("problem", Text),
+    Column("alert_state", JSON(none_as_null=True)),
+    Column("created_at", UtcDateTime, nullable=False),
+    Index(None, "project", "key", unique=True),
+)
+
+# The spans that a monitor has picked, so that one which is sent again is not graded again.
+monitor_spans = Table(
+    "monitor_spans",
+    metadata,
+    Column("monitor_id", ForeignKey(monitors.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("item_id", ForeignKey(items.c.id, ondelete="CASCADE"), nullable=False, index=True),
 )
 
 # Items that a worker has claimed. The id is also that of the job, and `owner` changes each time

@@ -1,0 +1,1 @@
+"""Monitors: grading a sample of production traffic, and alerts on its grades."""
