@@ -15,7 +15,7 @@ from gradewell.grading.save import UnsavedGrade, UnsavedWork, save
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.schemas.calls import CallRecord
 from gradewell.schemas.savings import added, total
-from gradewell.store import batches, chunks, keys, provider_requests, spending
+from gradewell.store import batches, chunks, deliveries, keys, provider_requests, spending
 from gradewell.store.batches import BatchRecord
 from gradewell.store.chunks import Chunk
 from gradewell.store.database import Connection
@@ -85,10 +85,12 @@ def save_progress(
     *,
     last: bool,
     is_retry: bool,
+    exports: bool,
 ) -> BatchRecord | None:
     """Returns the batch, if the chunk is still this owner's. The `last` save releases the chunk.
 
-    Replies are paid for, so they are saved whoever owns the chunk now.
+    Replies are paid for, so they are saved whoever owns the chunk now. With `exports`, a monitor's
+    finished grades are queued for `export_grades`.
     """
     batch = batches.find(connection, mine.batch_id, lock=True)
     # A Batch API's result gives a call of the same id to each worker that reads it.
@@ -102,6 +104,8 @@ def save_progress(
         spending.release(connection, [mine.id])  # The key's reservation has the chunk's id.
     if batch is None:
         return None
+    if exports and batch.kind == "monitor":
+        deliveries.add_exports(connection, saved.finished)
     _add_usage(batch, saved.stored)
     _add_results(batch, saved.finished)
     _add_savings(batch, progress.grades, saved.finished)

@@ -126,6 +126,7 @@ class ChunkLease(BudgetedCallContext):
                     self.budgets,
                     last=last,
                     is_retry=is_retry,
+                    exports=self._backend.settings.export_grades is not None,
                 )
             except Unavailable:
                 is_retry = True

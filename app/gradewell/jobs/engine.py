@@ -15,6 +15,7 @@ from gradewell.batches.scheduler import Scheduler
 from gradewell.core.errors import Unavailable
 from gradewell.jobs.heartbeat import Heartbeat
 from gradewell.jobs.private_queue import PrivateQueue
+from gradewell.monitors import alerts, day_batches
 from gradewell.operations import retention, webhooks
 from gradewell.telemetry.logs import event
 
@@ -23,6 +24,7 @@ log = logging.getLogger("gradewell")
 _MAINTENANCE_SECONDS = 1.0
 _PROVIDER_JOB_SECONDS = 0.2
 _ALIGNMENT_SECONDS = 0.5
+_ALERT_SECONDS = 2
 _RETENTION_SECONDS = 60
 
 
@@ -59,11 +61,19 @@ async def working(backend: Backend, alive_file: Path | None = None) -> AsyncIter
             _repeat(scheduler.run, _MAINTENANCE_SECONDS),
             _repeat(provider_jobs.start_due, _PROVIDER_JOB_SECONDS),
             _repeat(alignments.start_due, _ALIGNMENT_SECONDS),
+            _repeat(lambda: day_batches.drop_stopped_grades(backend), _MAINTENANCE_SECONDS),
+            _repeat(alerts.Watcher(backend.database).check, _ALERT_SECONDS),
         ]
         if not backend.is_private:  # A command or a notebook deletes nothing.
             loops.append(_repeat(lambda: retention.clean_up(backend), _RETENTION_SECONDS))
         if backend.settings.webhooks:
             loops.append(_repeat(sender.run, _MAINTENANCE_SECONDS))
+        if receiver := backend.settings.export_grades:
+            from gradewell.monitors import export  # Protobuf is slow to import.
+
+            loops.append(
+                _repeat(lambda: export.run(backend.database, receiver), _MAINTENANCE_SECONDS)
+            )
         yield
     finally:
         backend.stopping.set()
