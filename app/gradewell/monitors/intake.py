@@ -200,6 +200,8 @@ def _plan(
         )
         size.copy_to(batch)
         batch.total, batch.metadata = 0, {"monitor": monitor.name}
+        # Its results' columns are fixed now, before most of its items have come.
+        batch.setup |= {"has_unlisted_fields": True, "optional_fields": ["tools"]}
         selection.batch = batch
 
 
