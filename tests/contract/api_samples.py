@@ -15,6 +15,7 @@ _CHECKLIST = {
 }
 _WEIGHTED = {"parts": [{"name": "a", "weight": 2, "rubric": _LABELS}, {"name": "b"} | _RUBRIC]}
 _ALIGNMENTS = "/v1/rubrics/$aligned_rubric/alignments"
+_MONITOR = {"name": "$unused_name", "match": {"service.name": "bot"}, "sample": 0.5}
 _EXAMPLE = {"instruction": "Why?", "response": "So.", "score": 3}
 
 
@@ -132,6 +133,15 @@ API = [
         for action in ("pause", "resume", "cancel")
     ),
     Sample(f"DELETE {_ALIGNMENTS}/$spare_alignment", role="app"),
+    # Monitors
+    Sample("POST /v1/monitors", _MONITOR | {"rubrics": ["helpfulness"]}, role="app"),
+    Sample("POST /v1/monitors", _MONITOR | {"rubrics": ["$rubric"]}, role="app", foreign=422),
+    *(Sample(f"GET /v1/monitors{tail}") for tail in ("", "/$monitor")),
+    Sample("PATCH /v1/monitors/$spare_monitor", {"sample": 0.5}, role="app"),
+    Sample("POST /v1/monitors/$spare_monitor/pause", role="app"),
+    Sample("POST /v1/monitors/$spare_monitor/resume", role="app"),
+    Sample("POST /v1/monitors/$spare_monitor/items", {"items": ITEMS[:2]}, role="app"),
+    Sample("DELETE /v1/monitors/$spare_monitor", role="app"),
     # Labels
     Sample("POST /v1/labels", {"grade_id": "$grade", "score": 3}, foreign=404),
     Sample("POST /v1/batches/$batch/labels/next", {"queue": "random"}),

@@ -5,7 +5,7 @@ import secrets
 from functools import cached_property
 
 from tests.contract.able_judge import SECRET
-from tests.support.api import ITEM, Api, ok
+from tests.support.api import ITEM, Api, eventually, ok
 from tests.support.browser import Visitor
 from tests.support.images import hash_of, part, picture
 
@@ -41,6 +41,9 @@ class Records:
         labelled = [self._items[0] | {"instruction": f"{SECRET} {n}"} for n in range(40)]
         api.stopped(self._start("batches", items=labelled, rubric=self.aligned_rubric))
         self.alignment = self.spare_alignment
+        self.monitor = self.spare_monitor
+        ok(api.post(f"/v1/monitors/{self.monitor}/items", json={"items": self._items[:2]}), 202)
+        eventually(lambda: not api.fetch(f"/v1/monitors/{self.monitor}")["pending"])
 
     def __getitem__(self, name):
         return getattr(self, name)
@@ -87,6 +90,11 @@ class Records:
         path = f"/v1/rubrics/{self.aligned_rubric}/alignments"
         begun = ok(self.api.post(path, json={"max_cost_usd": 0}), 202)
         return ok(self.api.post(f"{path}/{begun['id']}/pause"))["id"]
+
+    @property
+    def spare_monitor(self):
+        body = {"name": self.unused_name, "rubrics": [self.rubric], "match": {"name": SECRET}}
+        return self._make("monitors", **body)["name"]
 
     @property
     def spare_annotators_batch(self):

@@ -18,7 +18,7 @@ from gradewell.core.access import CallerKey
 from gradewell.core.errors import Unavailable
 from gradewell.grading.contexts import BudgetedCallContext
 from gradewell.schemas.batches import ACTIVE
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batches import BatchRecord, ClaimableBatch
 from gradewell.store.chunks import Chunk
 
 _GROUP_SECONDS = 0.05
@@ -31,9 +31,9 @@ class Stopped(Exception):
     """The item is left pending, for whoever claims it next."""
 
 
-def lane_of(batch_id: str, background: bool) -> str:
-    """The batch's queue at its judge, which serves queues in turn. Background grades share one."""
-    return "background" if background else batch_id
+def lane_of(batch: BatchRecord | ClaimableBatch) -> str:
+    """Its queue at the judge. Queues take turns. Background grades and monitors share one."""
+    return "background" if batch.background or batch.monitor_id else batch.id
 
 
 class ChunkLease(BudgetedCallContext):
@@ -43,7 +43,7 @@ class ChunkLease(BudgetedCallContext):
         self, backend: Backend, batch: BatchRecord, chunk: Chunk, key: CallerKey | None
     ) -> None:
         seconds = batch.setup["options"].get("timeout_seconds")
-        super().__init__(seconds, lane_of(batch.id, batch.background))
+        super().__init__(seconds, lane_of(batch))
         self.progress = Progress()
         self._backend = backend
         self._chunk = chunk

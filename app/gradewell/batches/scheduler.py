@@ -77,7 +77,7 @@ class Scheduler:
         """Runs a chunk's job, whoever claimed it."""
 
         def on_load(batch: BatchRecord, grades: float) -> None:
-            lane = lane_of(batch.id, batch.background)
+            lane = lane_of(batch)
             self._set_load(chunk_id, _ChunkLoad(batch.judge, lane, grades * batch.questions_each))
 
         task = asyncio.create_task(grade_chunk(self._backend, chunk_id, on_load))
@@ -124,10 +124,7 @@ class Scheduler:
             float, {k: load for k, load in self._lane_loads.items() if load > 1e-6}
         )
         self._lane_targets = {}
-        sharing = Counter(
-            judge
-            for judge, _ in {(one.judge, lane_of(one.id, one.background)) for one in claimable}
-        )
+        sharing = Counter(judge for judge, _ in {(one.judge, lane_of(one)) for one in claimable})
         claimed = False
         for batch in claimable:
             judge = self._backend.judge_with_signature(batch.judge, batch.judge_signature)
@@ -135,7 +132,7 @@ class Scheduler:
                 if now() - batch.touched_at > _UNCLAIMED_FOR:
                     await database.write(_pause_if_stranded, batch)
                 continue
-            lane = lane_of(batch.id, batch.background)
+            lane = lane_of(batch)
             size = self._claim_size(judge, batch, lane, sharing[batch.judge])
             if size and (chunk := await database.write(self._claim, batch.id, size)):
                 questions = len(chunk.positions) * batch.questions_each

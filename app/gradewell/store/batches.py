@@ -229,6 +229,7 @@ class ClaimableBatch(NamedTuple):
     judge: str
     judge_signature: str
     background: bool
+    monitor_id: str | None
     questions_each: float
     tokens_each: float
     image_chars_each: float
