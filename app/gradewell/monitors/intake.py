@@ -1,12 +1,12 @@
-"""Matches and samples spans, and stores the picked ones as pending grades."""
+"""Samples spans and items, and stores the picked ones as pending grades."""
 
 import asyncio
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from gradewell.backend import Backend
 from gradewell.batches import states
@@ -33,26 +33,14 @@ _RETRY_SECONDS = 5
 _planning = ThreadPoolExecutor(1, "gradewell-monitors")
 
 
-class Span(Protocol):
-    """A span of a kind that can be graded. Its ids are in lower-case hex."""
+class Candidate(NamedTuple):
+    """A span that matches a monitor, or an item that was posted to it."""
 
-    @property
-    def trace_id(self) -> str: ...
-
-    @property
-    def span_id(self) -> str: ...
-
-    def matches(self, match: Mapping[str, Any]) -> bool: ...
-
-    def item(self) -> dict[str, Any]:
-        """Called only if it is in a sample. Raises `Invalid` if it is unreadable."""
-
-
-class _Candidate(NamedTuple):
     key: str
     """The same whenever it is sent again."""
     trace_id: str
     item: Callable[[], dict[str, Any]]
+    """Called only if it is in the sample. Raises `Invalid` if it is unreadable."""
     metadata: dict[str, str]
 
 
@@ -69,31 +57,13 @@ class _Selection:
     problem: str | None = None
 
 
-async def take_spans(backend: Backend, caller: Caller, spans: Sequence[Span]) -> float:
-    """Returns once the picked spans are on disk. If it raises, nothing is stored or counted.
-
-    The result is the largest sample of the project's running monitors, and holds all the others.
-    """
-
-    def matching(monitor: MonitorRecord) -> Iterator[_Candidate]:
-        match = monitor.definition.get("match", {})
-        for span in spans:
-            if span.matches(match):
-                ids = {"trace_id": span.trace_id, "span_id": span.span_id}
-                yield _Candidate(f"{span.trace_id}/{span.span_id}", span.trace_id, span.item, ids)
-
-    found = await backend.database.read(monitors.find_all, project=caller.project)
-    await _take(backend, caller, found, matching)
-    return max((monitor.sample for monitor in found if not monitor.paused), default=0)
-
-
 async def take_items(
     backend: Backend, caller: Caller, name: str, items: Sequence[Any], request_key: str | None
 ) -> MonitorCounts:
     """An item's `id`, or else its place in a request with a key, tells when it is sent again."""
     monitor = await backend.database.read(control.existing, caller, name)
 
-    def candidates(_: MonitorRecord) -> Iterator[_Candidate]:
+    def candidates(_: MonitorRecord) -> Iterator[Candidate]:
         rows = [Row(number, item, []) for number, item in enumerate(items, 1)]
         for row in list(valid_rows(RowSource("absolute", rows), _fault_of)):
             item, given = row.values, row.values.get("metadata", {})
@@ -103,9 +73,9 @@ async def take_items(
                 key = digest([given["trace_id"], given["span_id"]])
             else:
                 key = digest([request_key, row.number, item]) if request_key else new_id()
-            yield _Candidate(key, as_text(given.get("trace_id", key)), item.copy, {})
+            yield Candidate(key, as_text(given.get("trace_id", key)), item.copy, {})
 
-    return MonitorCounts(**await _take(backend, caller, [monitor], candidates))
+    return MonitorCounts(**await take(backend, caller, [monitor], candidates))
 
 
 def _fault_of(item: dict[str, Any]) -> Invalid | None:
@@ -120,12 +90,14 @@ def is_sampled(trace_id: str, share: float) -> bool:
     return int.from_bytes(hashed) < share * 2**48
 
 
-async def _take(
+async def take(
     backend: Backend,
     caller: Caller,
     found: Sequence[MonitorRecord],
-    candidates_of: Callable[[MonitorRecord], Iterator[_Candidate]],
+    candidates_of: Callable[[MonitorRecord], Iterator[Candidate]],
 ) -> Counter[str]:
+    """Returns once the picks are on disk. If it raises, nothing is stored or counted."""
+
     def select() -> list[_Selection]:
         active = (monitor for monitor in found if not monitor.paused)
         made = (_select(backend, caller, one, list(candidates_of(one))) for one in active)
@@ -144,7 +116,7 @@ async def _take(
 
 
 def _select(
-    backend: Backend, caller: Caller, monitor: MonitorRecord, candidates: Sequence[_Candidate]
+    backend: Backend, caller: Caller, monitor: MonitorRecord, candidates: Sequence[Candidate]
 ) -> _Selection:
     read = backend.database.read_blocking
     unique = {one.key: one for one in candidates}
@@ -176,7 +148,7 @@ def _refuse_if_behind(monitor: MonitorRecord, current: Sequence[BatchRecord]) ->
 
 
 def _plan(
-    selection: _Selection, caller: Caller, planner: Planner, candidates: Sequence[_Candidate]
+    selection: _Selection, caller: Caller, planner: Planner, candidates: Sequence[Candidate]
 ) -> None:
     monitor, size = selection.monitor, BatchSize()
     for candidate in candidates:
