@@ -16,7 +16,7 @@ from gradewell.schemas.causes import OTHER, Cause, Causes, CausesQuery
 from gradewell.schemas.grades import Usage
 from gradewell.store import batches, causes
 from gradewell.store.batches import BatchRecord
-from gradewell.store.causes import CauseAnalysis
+from gradewell.store.causes import BatchIds, CauseAnalysis
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN
 
@@ -29,14 +29,21 @@ _NAMING_DEADLINE = timedelta(minutes=10)
 
 
 async def get_causes(backend: Backend, caller: Caller, batch_id: str, query: CausesQuery) -> Causes:
+    batch = await backend.database.read(states.existing, caller, batch_id)
+    rubric = rubric_named(batch, query.rubric)
+    return await latest_causes(backend, caller, [batch_id], rubric, query.wait)
+
+
+async def latest_causes(
+    backend: Backend, caller: Caller, searched: BatchIds, rubric: str | None, wait: float
+) -> Causes:
     def read(connection: Connection) -> Causes:
-        rubric = rubric_named(states.existing(connection, caller, batch_id), query.rubric)
-        analysis = causes.latest(connection, batch_id, (rubric or "").lower())
+        analysis = causes.latest(connection, searched, (rubric or "").lower())
         if analysis is None:
             raise NotFound("Nobody has asked for these causes yet. POST to this address first.")
         return causes_of(connection, analysis)
 
-    deadline = time.monotonic() + query.wait
+    deadline = time.monotonic() + wait
     while True:
         found = await backend.database.read(read)
         left = deadline - time.monotonic()

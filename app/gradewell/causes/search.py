@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gradewell.backend import Backend
 from gradewell.batches import control, states
 from gradewell.batches.spending_checks import allowed_cap
 from gradewell.budgets.estimates import estimate
 from gradewell.causes import naming
-from gradewell.causes.results import NOT_FINISHED, causes_of, get_causes, rubric_named
+from gradewell.causes.results import NOT_FINISHED, causes_of, rubric_named
 from gradewell.causes.sorting import start_sorting
 from gradewell.core.access import Caller
 from gradewell.core.errors import Conflict, GradewellError, Invalid, JudgeFailed
@@ -21,11 +22,11 @@ from gradewell.judge.judge import Judge
 from gradewell.judge.prices import Pricing
 from gradewell.schemas.batches import ACTIVE, BatchChange
 from gradewell.schemas.calls import Message
-from gradewell.schemas.causes import Causes, CausesQuery, CausesRequest
+from gradewell.schemas.causes import Causes, CausesRequest
 from gradewell.schemas.grades import Usage
 from gradewell.store import causes
 from gradewell.store.batches import BatchRecord
-from gradewell.store.causes import CauseAnalysis
+from gradewell.store.causes import BatchIds, CauseAnalysis
 from gradewell.store.database import Connection
 
 log = logging.getLogger("gradewell")
@@ -36,54 +37,73 @@ _EMBEDDED_SAMPLE_CHARS = 5_000
 _EMBEDDED_REPLY_TOKENS = 500
 
 
+class LowGrades(NamedTuple):
+    """What a search reads."""
+
+    batch: BatchRecord
+    """The one that the search is stored under."""
+    searched: BatchIds
+    rubric: str | None
+    ids: Sequence[str]
+
+
 async def find_causes(
     backend: Backend, caller: Caller, batch_id: str, wanted: CausesRequest
 ) -> Causes:
-    """A repeated request returns the earlier search, and carries it on if it has stopped."""
-    database = backend.database
-    batch = await database.read(states.existing, caller, batch_id)
+    batch = await backend.database.read(states.existing, caller, batch_id)
     _check_searchable(batch)
     rubric = rubric_named(batch, wanted.rubric)
-    rubric_key = (rubric or "").lower()
-    judge = backend.judge(wanted.judge or batch.judge)
+    ids = await backend.database.read_long(
+        causes.low_grade_ids, batch_id, (rubric or "").lower(), wanted.max_score
+    )
+    return await start_search(backend, caller, LowGrades(batch, [batch_id], rubric, ids), wanted)
+
+
+async def start_search(
+    backend: Backend, caller: Caller, low: LowGrades, wanted: CausesRequest
+) -> Causes:
+    """A repeated request returns the earlier search, and carries it on if it has stopped."""
+    database, rubric_key = backend.database, (low.rubric or "").lower()
+    judge = backend.judge(wanted.judge or low.batch.judge)
     cap = await allowed_cap(backend, caller, judge, wanted.max_cost_usd)
     pricing = await judge.writer.connector.pricing()
-    low_ids = await database.read_long(causes.low_grade_ids, batch_id, rubric_key, wanted.max_score)
     request = {
-        "rubric": rubric,
+        "rubric": low.rubric,
         "judge": judge.name,
         "max_score": wanted.max_score,
-        "low": len(low_ids),
+        "low": len(low.ids),
     }
-    analysis = CauseAnalysis(new_id(), batch_id, rubric_key, request)
+    analysis = CauseAnalysis(new_id(), low.batch.id, rubric_key, request)
     messages: list[Message] = []
+    # A monitor's low grades keep coming, and only `refresh` pays to read them again.
+    compared = request.keys() - ({"low"} if low.batch.monitor_id else set())
 
-    def begin(connection: Connection) -> Causes:
-        states.existing(connection, caller, batch_id, lock=True)
-        earlier = None if wanted.refresh else causes.latest(connection, batch_id, rubric_key)
-        if earlier and earlier.request == request:
+    def begin(connection: Connection) -> tuple[CauseAnalysis, Causes]:
+        states.existing(connection, caller, low.batch.id, lock=True)
+        earlier = None if wanted.refresh else causes.latest(connection, low.searched, rubric_key)
+        if earlier and all(earlier.request[key] == request[key] for key in compared):
             found = causes_of(connection, earlier)
-            if found.status not in ("failed", "cancelled"):
-                return found
+            is_outdated = low.ids and not earlier.request["low"]
+            if found.status not in ("failed", "cancelled") and not is_outdated:
+                return earlier, found
             if earlier.causes:  # They are paid for.
                 analysis.causes, analysis.usage = earlier.causes, earlier.usage
-        if low_ids and not analysis.causes:
-            messages.extend(_naming_messages(connection, judge.writer, low_ids, pricing, cap))
+        if low.ids and not analysis.causes:
+            messages.extend(_naming_messages(connection, judge.writer, low.ids, pricing, cap))
         causes.add(connection, analysis)
-        return causes_of(connection, analysis)
+        return analysis, causes_of(connection, analysis)
 
-    begun = await database.write(begin)
-    if begun.id == analysis.id and low_ids:
+    stored, begun = await database.write(begin)
+    if stored is analysis and low.ids:
         backend.write_in_background(
-            _name_and_sort(backend, caller, analysis, judge.writer, messages, low_ids, cap)
+            _name_and_sort(backend, caller, analysis, judge.writer, messages, low.ids, cap)
         )
     elif begun.status == "paused":
         if wanted.max_cost_usd is not None:
-            named = await database.read(causes.latest, batch_id, rubric_key)
-            change = BatchChange(max_cost_usd=_left_for_sorting(cap, named or analysis))
+            change = BatchChange(max_cost_usd=_left_for_sorting(cap, stored))
             await control.update(backend, caller, begun.id, change)
         await control.resume(backend, caller, begun.id)
-        return await get_causes(backend, caller, batch_id, CausesQuery(rubric=rubric))
+        return await database.read(causes_of, stored)
     return begun
 
 

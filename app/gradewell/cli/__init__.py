@@ -18,6 +18,7 @@ from gradewell.cli import (
     grade,
     keys,
     labels,
+    monitors,
     people,
     rank,
     results,
@@ -50,6 +51,7 @@ app.command()(doctor.doctor)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.add_typer(batches.app, name="batches")
+app.add_typer(monitors.app, name="monitors")
 app.add_typer(rubrics.app, name="rubrics")
 app.add_typer(labels.app, name="labels")
 app.add_typer(keys.app, name="keys")

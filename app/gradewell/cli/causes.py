@@ -1,6 +1,6 @@
 """`gradewell causes`: why a batch's grades are low."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,14 +10,21 @@ from gradewell.cli.service import ApiKey, Url, connect
 from gradewell.core.errors import GradewellError
 from gradewell.core.text import dollars
 
+if TYPE_CHECKING:
+    from gradewell.schemas.causes import Causes
+
+OneRubric = Annotated[str | None, typer.Option(help="One of several. All by default.")]
+MaxScore = Annotated[float | None, typer.Option(help="The highest score that is low.")]
+Refresh = Annotated[bool, typer.Option("--refresh", help="Name the causes anew.")]
+
 
 def causes(
     batch: BatchId,
-    rubric: Annotated[str | None, typer.Option(help="One of several. All by default.")] = None,
-    max_score: Annotated[float | None, typer.Option(help="The highest score that is low.")] = None,
+    rubric: OneRubric = None,
+    max_score: MaxScore = None,
     judge: JudgeName = None,
     max_cost_usd: Cap = None,
-    refresh: Annotated[bool, typer.Option("--refresh", help="Name the causes anew.")] = False,
+    refresh: Refresh = False,
     as_json: AsJson = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -32,6 +39,11 @@ def causes(
             max_cost_usd=max_cost_usd,
             refresh=refresh,
         )
+    show_causes(found, as_json=as_json)
+
+
+def show_causes(found: "Causes", *, as_json: bool) -> None:
+    """Raises if the search has not completed."""
     counts = found.counts
     if as_json:
         show_json(found)

@@ -152,3 +152,21 @@ class LeaderboardArguments(BatchOptions, total=False):
 
 class AuditArguments(BatchOptions, total=False):
     sample: int
+
+
+class CauseArguments(TypedDict, total=False):
+    rubric: str | None
+    max_score: float | None
+    judge: str | None
+    max_cost_usd: float | None
+    refresh: bool
+
+
+class MonitorArguments(Options, total=False):
+    match: Mapping[str, str | float | bool] | None
+    sample: float | None
+    rubrics: Sequence[str | Stored] | Mapping[str, Rubric]
+    one_call: bool
+    max_cost_usd_per_day: float | None
+    alert: Mapping[str, Any] | None
+    paused: bool

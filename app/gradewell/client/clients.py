@@ -16,6 +16,7 @@ from gradewell.client.flows import AsyncDriver, Reply, Send, Sleep, SyncDriver
 from gradewell.client.grades import GradeMethods
 from gradewell.client.labels import LabelMethods
 from gradewell.client.library import LibraryMethods
+from gradewell.client.monitors import MonitorMethods
 from gradewell.client.rankings import RankingMethods
 from gradewell.client.service import ServiceMethods
 from gradewell.client.trust import TrustMethods
@@ -33,6 +34,7 @@ class _Base(
     AuthoringMethods,
     AlignmentMethods,
     LabelMethods,
+    MonitorMethods,
     ServiceMethods,
 ):
     _embedded: Any = None

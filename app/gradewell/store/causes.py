@@ -10,10 +10,13 @@ import sqlalchemy as sa
 from gradewell.core.ids import item_ids, now
 from gradewell.store.database import Connection, item_ids_in_sql
 from gradewell.store.search import JsonText
-from gradewell.store.tables import cause_analyses, grades, item_tags
+from gradewell.store.tables import batches, cause_analyses, grades, item_tags, monitors
 
 LOW_GRADE_KEY = "low_grade_id"
 """The metadata key under which a sorting batch's item names the grade that it came from."""
+
+BatchIds = list[str] | sa.Select[Any]
+"""What a search is of: one batch, or all of a monitor's."""
 
 _column = cause_analyses.c
 
@@ -23,6 +26,7 @@ class CauseAnalysis:
     id: str
     """Also that of the batch which puts each low grade under a cause."""
     batch_id: str
+    """For a monitor, the oldest batch that it read, so that it does not outlive any of them."""
     rubric_key: str
     """Empty for all of the batch's rubrics."""
     request: dict[str, Any]
@@ -45,8 +49,14 @@ def save(connection: Connection, analysis: CauseAnalysis) -> bool:
     return connection.execute(update, asdict(analysis)).rowcount > 0
 
 
-def latest(connection: Connection, batch_id: str, rubric_key: str) -> CauseAnalysis | None:
-    query = cause_analyses.select().filter_by(batch_id=batch_id, rubric_key=rubric_key)
+def batches_of_monitor(project: str, name: str) -> sa.Select[Any]:
+    monitor_id = sa.select(monitors.c.id).filter_by(project=project, key=name.lower())
+    return sa.select(batches.c.id).where(batches.c.monitor_id.in_(monitor_id))
+
+
+def latest(connection: Connection, searched: BatchIds, rubric_key: str) -> CauseAnalysis | None:
+    query = cause_analyses.select().filter_by(rubric_key=rubric_key)
+    query = query.where(_column.batch_id.in_(searched))
     row = connection.execute(query.order_by(_column.created_at.desc())).mappings().first()
     return CauseAnalysis(**row) if row else None
 
@@ -75,6 +85,21 @@ def low_grade_ids(
     return connection.scalars(query.order_by(column.id)).all()
 
 
+def newest_low_grades(
+    connection: Connection, searched: BatchIds, rubric_key: str, max_score: float | None, most: int
+) -> tuple[str | None, list[str]]:
+    """The oldest batch that they are in, or else the newest of all, and their ids in order."""
+    query = sa.select(batches.c.id).where(batches.c.id.in_(searched), batches.c.graded > 0)
+    query = query.where(batches.c.status != "deleting").order_by(batches.c.id.desc())
+    oldest, found = None, list[str]()
+    for batch_id in connection.scalars(query).all():
+        if (ids := low_grade_ids(connection, batch_id, rubric_key, max_score)) or not oldest:
+            oldest, found = batch_id, [*ids, *found]
+        if len(found) >= most:
+            break
+    return oldest, found[-most:]
+
+
 def feedback_of(connection: Connection, grade_ids: Sequence[str]) -> dict[str, str]:
     """By grade id, in order. It reads none of their items, which may hold images."""
     query = sa.select(grades.c.id, JsonText(grades.c.result, "feedback"))
@@ -88,11 +113,12 @@ def sorted_grades(connection: Connection, analysis_id: str) -> list[tuple[str, s
     return [(row.value, row.label) for row in connection.execute(query)]
 
 
-def grades_under(batch_id: str, rubric: str | None, cause: str) -> sa.Select[Any]:
-    """The ids under a cause, by the latest search for that rubric or else for the whole batch."""
+def grades_under(searched: BatchIds, rubric: str | None, cause: str) -> sa.Select[Any]:
+    """The ids under a cause, by the latest search for that rubric or else for all rubrics."""
     analysis_id = (
         sa.select(_column.id)
-        .where(_column.batch_id == batch_id, _column.rubric_key.in_(["", (rubric or "").lower()]))
+        .where(_column.batch_id.in_(searched))
+        .where(_column.rubric_key.in_(["", (rubric or "").lower()]))
         .order_by(_column.rubric_key.desc(), _column.created_at.desc())
         .limit(1)
         .scalar_subquery()

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from gradewell.core.ids import item_ids
 from gradewell.core.names import VersionReference, parse_reference
 from gradewell.schemas.grades import GradeFilter, GradeStatus
-from gradewell.store.causes import grades_under
+from gradewell.store.causes import batches_of_monitor, grades_under
 from gradewell.store.items import grades_with_metadata, has_field
 from gradewell.store.search import contains_text
 from gradewell.store.tables import NOT_GRADED, batches, grades
@@ -23,6 +23,8 @@ _NOT_FOR_ALIGNMENT = ~grades.c.trial | sa.func.coalesce(grades.c.batch_id, "").n
     sa.select(batches.c.id).where(batches.c.kind == "alignment")
 )
 """An alignment grades its items many times over, which would crowd out all other grades."""
+
+_OF_MONITORS = sa.select(batches.c.id).where(batches.c.monitor_id.is_not(None))
 
 _SPAN = sa.func.nullif(grades.c.scale_high - grades.c.scale_low, 0, type_=sa.Double)
 NORMALIZED_SCORE = (grades.c.score - grades.c.scale_low) / _SPAN
@@ -42,7 +44,7 @@ def with_status(status: GradeStatus | None) -> list[Any]:
 def conditions(project: str, wanted: GradeFilter, start: str = "") -> list[Any]:
     """`start` narrows a batch's own range, as SQLite would seek to only one of two lower bounds."""
     listed = [SHOWN] if wanted.batch or wanted.search else [SHOWN, _NOT_FOR_ALIGNMENT]
-    return [grades.c.project == project, *listed, *matching(wanted, start)]
+    return [grades.c.project == project, *listed, *matching(wanted, start, project)]
 
 
 def reported(project: str, wanted: GradeFilter) -> list[Any]:
@@ -53,9 +55,9 @@ def reported(project: str, wanted: GradeFilter) -> list[Any]:
     return found
 
 
-def matching(wanted: GradeFilter, start: str = "") -> list[Any]:
+def matching(wanted: GradeFilter, start: str = "", project: str = "") -> list[Any]:
     """The filter's own conditions, for grades that the caller is known to be allowed to see."""
-    column = grades.c
+    column, monitor = grades.c, wanted.metadata.get("monitor")
     found = with_status(wanted.status)
     found += [
         column[name] == value
@@ -71,14 +73,18 @@ def matching(wanted: GradeFilter, start: str = "") -> list[Any]:
         if version is not None:
             found.append(column.rubric_version == version)
     if wanted.cause is not None:
-        found.append(column.id.in_(grades_under(wanted.batch or "", wanted.rubric, wanted.cause)))
+        is_of_monitor = monitor is not None and wanted.batch is None
+        searched = batches_of_monitor(project, monitor or "") if is_of_monitor else [wanted.batch or ""]
+        found.append(column.id.in_(grades_under(searched, wanted.rubric, wanted.cause)))
     if wanted.system is not None:
         found.append((column.system == wanted.system) | (column.system_b == wanted.system))
     if wanted.min_score is not None:
         found.append(column.score >= wanted.min_score)
     if wanted.max_score is not None:
         found.append(column.score <= wanted.max_score)
-    if wanted.source:
+    if wanted.source == "live" and monitor is not None:
+        found += [~column.trial, column.batch_id.is_(None) | column.batch_id.in_(_OF_MONITORS)]
+    elif wanted.source:
         found.append(column.trial == (wanted.source == "trial"))
         found.append(
             column.batch_id.is_not(None) if wanted.source == "batch" else column.batch_id.is_(None)

@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from gradewell.schemas.estimates import Interval
-from gradewell.schemas.reports import Group, Summary
+from gradewell.schemas.reports import Group, Report, Summary
 
 _MOST_BARS = 12
 _BINS = 10
@@ -29,7 +29,7 @@ class ErrorBar(NamedTuple):
 class Point(NamedTuple):
     x: float
     y: ErrorBar
-    day: date
+    start: datetime
     group: Group
 
 
@@ -63,16 +63,26 @@ def error_bar(interval: Interval, scale: Sequence[float]) -> ErrorBar:
     return ErrorBar(at(interval.value), at(interval.low), at(interval.high))
 
 
-def trend(groups: Sequence[Group], first: date, last: date) -> list[Point]:
-    days = (last - first).days
+def trend(groups: Sequence[Group], first: datetime, last: datetime) -> list[Point]:
+    """`first` and `last` are the starts of the periods at the chart's two ends."""
     return [
-        Point(round(100 * (day - first).days / days, 2), error_bar(mean, group.scale), day, group)
+        Point(_across(start, first, last), error_bar(mean, group.scale), start, group)
         for group in groups
-        if group.start
-        and group.scale
-        and (mean := group.mean.judge)
-        and (day := group.start.date())
+        if (start := group.start) and group.scale and (mean := group.mean.judge)
     ]
+
+
+def volume(reports: Iterable[Report], starts: Sequence[datetime]) -> dict[datetime, int]:
+    """The items in each period, from a report for each rubric."""
+    items = dict.fromkeys(starts, 0)
+    for group in (group for report in reports for group in report.groups):
+        if group.start in items:
+            items[group.start] = max(items[group.start], group.counts.total)
+    return items
+
+
+def _across(moment: datetime, first: datetime, last: datetime) -> float:
+    return round(100 * (moment - first) / (last - first), 2)
 
 
 def _is_number(name: str) -> bool:

@@ -29,7 +29,7 @@ async def home(ctx: PageContext) -> Response:
 
 @pages.get("/trends")
 async def trends(ctx: PageContext) -> Response:
-    last = now().date()
+    last = now().replace(hour=0, minute=0, second=0, microsecond=0)
     first = last - timedelta(days=_DAYS - 1)
     lines = []
     for mode in ("absolute", "relative"):

@@ -28,7 +28,7 @@ from gradewell.web.routing import Pages
 pages = Pages()
 
 _ROWS = 25
-_ITEM_FILTERS = ("batch", "source", "search", "status", "system", "rubric")
+_ITEM_FILTERS = ("batch", "source", "search", "status", "system", "rubric", "since")
 _VERDICT_FILTERS = ("winner", "label", "cause")
 _SCORE_FILTERS = ("min_score", "max_score")
 _COLUMNS = ("metadata.", "fields.")
