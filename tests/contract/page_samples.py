@@ -7,6 +7,7 @@ from tests.support.api import ITEM
 _EDITOR = {"r.shown": "text", "r.criteria": "Is it kind?"}
 _PART = {"r.shown": "weighted", "r.0.row": "1", "r.0.stored": "$rubric", "at": "r", "action": "use"}
 _MAPPING = {"column.0": "instruction", "column.1": "response", "rubric": "helpfulness"}
+_MONITOR = {"sample": "50", "rubrics": "helpfulness"}
 _BATCH, _STORED = "/batches/$batch", "/rubrics/$rubric"
 _ALIGNED = "/rubrics/$aligned_rubric"
 
@@ -90,6 +91,17 @@ PAGES = [
     Sample("POST /batches/$spare_annotators_batch/control", {"action": "cancel"}),
     Sample("POST /batches/$spare_batch/delete", role="app"),
     Sample(f"POST {_BATCH}/verdicts", {"shown": "yes"}),
+    # Monitors
+    Sample("GET /monitors"),
+    *(Sample(f"GET /monitors/$monitor{tail}") for tail in ("", "/report", "/rows", "/waiting")),
+    Sample("POST /monitors/$monitor/causes", {"low_up_to": "0"}),
+    Sample("GET /monitors/$monitor/causes"),
+    Sample("GET /new-monitor", role="app"),
+    Sample("POST /new-monitor", _MONITOR | {"name": "$unused_name"}, role="app"),
+    Sample("GET /monitors/$monitor/edit", role="app"),
+    Sample("POST /monitors/$spare_monitor/edit", _MONITOR, role="app"),
+    Sample("POST /monitors/$spare_monitor/control", {"action": "pause"}, role="app"),
+    Sample("POST /monitors/$spare_monitor/delete", role="app"),
     # Grades and labels
     Sample("GET /grades"),
     Sample("GET /grade-rows"),

@@ -71,6 +71,7 @@ def _routes() -> list[BaseRoute]:
         labels.routes,
         trust.routes,
         monitors.routes,
+        causes.monitor_routes,
         catalog.routes,
         keys.routes,
         people.routes,

@@ -159,15 +159,18 @@ class GradeFilter(BaseModel):
 
     mode: Mode | None = None
     source: Literal["live", "batch", "trial"] | None = Field(
-        None, description="`trial` grades come from trying out a rubric. With `metadata.monitor`, "
-        "`live` takes in that monitor's."
+        None,
+        description="`trial` grades come from trying out a rubric. With `metadata.monitor`, "
+        "`live` takes in that monitor's.",
     )
     search: str | None = Field(
         None, max_length=200, description="Text in the item or the feedback."
     )
     batch: str | None = Field(None, description="A batch's id. Its grades come in input order.")
     rubric: str | None = Field(None, description="A name, or `name@3` for one version.")
-    cause: str | None = Field(None, description="With `batch` or `metadata.monitor`: one of its causes.")
+    cause: str | None = Field(
+        None, description="With `batch` or `metadata.monitor`: one of its causes."
+    )
     judge: str | None = None
     system: str | None = Field(None, description="Matches `system`, `system_a` or `system_b`.")
     status: GradeStatus | None = None

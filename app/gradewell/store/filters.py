@@ -74,7 +74,9 @@ def matching(wanted: GradeFilter, start: str = "", project: str = "") -> list[An
             found.append(column.rubric_version == version)
     if wanted.cause is not None:
         is_of_monitor = monitor is not None and wanted.batch is None
-        searched = batches_of_monitor(project, monitor or "") if is_of_monitor else [wanted.batch or ""]
+        searched = (
+            batches_of_monitor(project, monitor or "") if is_of_monitor else [wanted.batch or ""]
+        )
         found.append(column.id.in_(grades_under(searched, wanted.rubric, wanted.cause)))
     if wanted.system is not None:
         found.append((column.system == wanted.system) | (column.system_b == wanted.system))
