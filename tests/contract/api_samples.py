@@ -137,6 +137,8 @@ API = [
     Sample("POST /v1/monitors", _MONITOR | {"rubrics": ["helpfulness"]}, role="app"),
     Sample("POST /v1/monitors", _MONITOR | {"rubrics": ["$rubric"]}, role="app", foreign=422),
     *(Sample(f"GET /v1/monitors{tail}") for tail in ("", "/$monitor")),
+    Sample("POST /v1/monitors/$monitor/causes", {"max_score": 0}),
+    Sample("GET /v1/monitors/$monitor/causes"),
     Sample("PATCH /v1/monitors/$spare_monitor", {"sample": 0.5}, role="app"),
     Sample("POST /v1/monitors/$spare_monitor/pause", role="app"),
     Sample("POST /v1/monitors/$spare_monitor/resume", role="app"),
