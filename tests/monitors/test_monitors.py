@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from gradewell.core import ids, limits
+from gradewell.core.slots import LIVE, Slots
 from gradewell.monitors import day_batches
 from gradewell.operations import retention
 from tests.support.api import Api, eventually, items, number, ok, refused
@@ -56,7 +57,9 @@ def test_an_item_gets_one_grade_for_each_rubric_however_often_it_is_sent(working
     found = sorted((g["item_id"], g["rubric"]["name"], g["score"]) for g in grades(working))
     assert found == [(n, name, 4) for n in range(5) for name in TWO]
     assert working.fetch("/v1/batches")["data"] == []
-    assert len(working.results({"id": monitor["batch_id"]})) >= 5
+    assert [
+        b["counts"]["graded"] for b in working.fetch("/v1/batches", kind="monitor")["data"]
+    ] == [10]
 
 
 def test_the_sample_keeps_a_trace_whole_and_stores_nothing_of_the_rest(api, tmp_path):
@@ -205,7 +208,14 @@ def test_revoking_its_key_pauses_it_until_another_resumes_it(start, judge):
     assert settled(api)["counts"] == counts(seen=2, picked=2)
 
 
-def test_many_monitors_take_one_turn_between_live_grades(start, judge):
+def test_many_monitors_take_one_turn_between_live_grades(start, judge, monkeypatch):
+    lanes, acquire = [], Slots.acquire
+
+    def noted(slots, lane, **more):
+        lanes.append(lane)
+        return acquire(slots, lane, **more)
+
+    monkeypatch.setattr(Slots, "acquire", noted)
     api = start(work=True, max_concurrency=1)
     judge.says(gate := Gate())
     for name in "abcdef":
@@ -214,7 +224,7 @@ def test_many_monitors_take_one_turn_between_live_grades(start, judge):
     eventually(lambda: judge.in_flight)
     with ThreadPoolExecutor(1) as pool:
         live = pool.submit(api.grade)
-        eventually(lambda: api.fetch("/v1/grades", source="live")["data"])
+        eventually(lambda: LIVE in lanes)
         gate.open = True
         live.result()
 

@@ -64,7 +64,7 @@ async def list_monitors(backend: Backend, caller: Caller, paging: Paging) -> Pag
 
 async def update(backend: Backend, caller: Caller, name: str, change: MonitorChange) -> Monitor:
     """Grades that are waiting keep the rubrics and options that they were picked under."""
-    given = change.model_dump(exclude_unset=True)
+    given = change.given()
     before = (await backend.database.read(existing, caller, name)).definition
     only_pauses = given == {"paused": True}  # That must work even if its judge is gone.
     definition = before | given

@@ -10,6 +10,7 @@ from datetime import datetime
 from gradewell.backend import Backend
 from gradewell.batches import states
 from gradewell.core.ids import now
+from gradewell.core.text import digest
 from gradewell.store import batches, chunks, grades, monitors
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
@@ -34,13 +35,18 @@ def open_batch(
     """Today's batch, if it grades as `new` would. Otherwise `new`, which joins `current`."""
     for batch in of_today(current):
         is_open = batch.id == monitor.batch_id and batch.status != "cancelled"
-        if is_open and (batch.setup, batch.judge_signature) == (new.setup, new.judge_signature):
+        if is_open and _setup_hash(batch) == _setup_hash(new):
             return batch
     new.status, new.created_at, new.finished_at = "completed", now(), now()  # It is empty.
     batches.add(connection, new)
     monitor.batch_id, monitor.next_item = new.id, 0
     current.append(new)
     return new
+
+
+def _setup_hash(batch: BatchRecord) -> str:
+    """The same before and after a batch is stored, which turns its tuples into lists."""
+    return digest([batch.setup, batch.judge_signature])
 
 
 def share_budget(

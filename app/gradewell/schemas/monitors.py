@@ -9,7 +9,8 @@ from gradewell.core import limits
 from gradewell.schemas.base import Input, Name, ShortText
 from gradewell.schemas.batches import Items, NamedRubrics
 from gradewell.schemas.items import either
-from gradewell.schemas.options import Options
+from gradewell.schemas.metrics import MetricForm
+from gradewell.schemas.options import Options, Params, TemplateForm
 
 _MatchValue = Annotated[
     Annotated[str, Field(max_length=limits.BATCH_METADATA_CHARS)] | bool | int | float,
@@ -44,7 +45,7 @@ class MonitorRequest(Options):
     paused: bool = Field(False, description="It picks nothing. Grades that wait are still made.")
 
 
-class MonitorChange(Options):
+class MonitorChange(Input):
     """Fields that are left out stay. Null removes the budget, the alert or an option."""
 
     _keeps_nulls = True
@@ -56,10 +57,29 @@ class MonitorChange(Options):
     max_cost_usd_per_day: _Budget | None = None
     alert: Alert | None = None
     paused: bool | None = None
+    template: TemplateForm | None = None
+    judge: ShortText | None = None
+    params: Params | None = None
+    samples: int | None = None
+    feedback: bool | None = None
+    both_orders: bool | None = None
+    cache: bool | None = None
+    timeout_seconds: float | None = None
+    metrics: list[MetricForm] | None = None
+
+    def given(self) -> dict[str, Any]:
+        """Null leaves `match` and `sample` alone, as their defaults would grade all traffic."""
+        values = self.model_dump(exclude_unset=True).items()
+        kept = ("match", "sample", "rubrics", "paused")
+        return {name: value for name, value in values if value is not None or name not in kept}
 
 
 class MonitorItems(Input):
     items: Items = Field(max_length=limits.MONITOR_ITEMS)
+
+    @classmethod
+    def _prepare_field(cls, field: str, value: Any) -> Any:
+        return value  # Items are checked one by one, so that each fault can name its row.
 
 
 class MonitorCounts(BaseModel):
