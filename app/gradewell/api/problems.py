@@ -34,7 +34,7 @@ _STATUS_BY_TYPE = {
     errors.JudgeFailed: 502,
     errors.Unavailable: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
 
 
 class Fault(BaseModel):
@@ -61,7 +61,7 @@ class _ProblemResponse(Response):
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         body = problem.model_dump_json(exclude_none=True)
-        super().__init__(body, problem.status, _HEADERS.get(problem.status))
+        super().__init__(body, problem.status, HEADERS.get(problem.status))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope.setdefault("state", {})["problem"] = self._problem  # For the request's log line.

@@ -48,7 +48,7 @@ class _CheckedRequest(Request):
         return self.parsed
 
 
-class _GuardedRoute(APIRoute):
+class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, query_names = super().get_route_handler(), _query_names(self)
         is_upload = "requestBody" in (self.openapi_extra or {})
@@ -70,7 +70,7 @@ class _GuardedRoute(APIRoute):
 
 
 def router(prefix: str, tag: str) -> APIRouter:
-    return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=_GuardedRoute)
+    return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=GuardedRoute)
 
 
 def respond(body: BaseModel, status: int = 200, location: str | None = None) -> Response:
