@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from gradewell.store.monitors import MonitorRecord
-
 from gradewell.backend import Backend
 from gradewell.core import limits
 from gradewell.core.access import Caller
@@ -16,6 +14,7 @@ from gradewell.monitors import intake
 from gradewell.monitors.recent_spans import RecentSpans
 from gradewell.monitors.spans import Span
 from gradewell.store import monitors
+from gradewell.store.monitors import MonitorRecord
 
 _SPANS_BETWEEN_YIELDS = 16
 

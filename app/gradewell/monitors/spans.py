@@ -53,7 +53,7 @@ class Span:
             related = self._descendants(trace)
             calls = [one for one in related if one.kind == "model"]
             asked, answer = self._run(related, calls[-1] if calls else None)
-        if not asked or not any(one.get("content") or one.get("tool_calls") for one in answer):
+        if not (_has_content(asked) and _has_content(answer)):
             raise Invalid("The span's input or output was not captured.")
 
         if self.kind != "model" and any(one.get("tool_calls") for one in asked + answer):
@@ -106,6 +106,10 @@ class Span:
         """Compared as text too, since a form gives the number 1 as "1"."""
         found = self.name if key == "name" else self.attributes.get(key, self.resource.get(key))
         return found is not None and (found == wanted or as_text(found) == as_text(wanted))
+
+
+def _has_content(messages: list[Message]) -> bool:
+    return any(one.get("content") or one.get("tool_calls") for one in messages)
 
 
 def _in_order(spans: Collection[Span]) -> list[Span]:
