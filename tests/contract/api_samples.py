@@ -134,6 +134,7 @@ API = [
     ),
     Sample(f"DELETE {_ALIGNMENTS}/$spare_alignment", role="app"),
     # Monitors
+    Sample("POST /v1/traces", {"resourceSpans": []}, role="app"),
     Sample("POST /v1/monitors", _MONITOR | {"rubrics": ["helpfulness"]}, role="app"),
     Sample("POST /v1/monitors", _MONITOR | {"rubrics": ["$rubric"]}, role="app", foreign=422),
     *(Sample(f"GET /v1/monitors{tail}") for tail in ("", "/$monitor")),

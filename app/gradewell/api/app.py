@@ -24,11 +24,13 @@ from gradewell.api import (
     people,
     problems,
     rankings,
+    traces,
     trust,
 )
 from gradewell.api.access import AccessPolicy
 from gradewell.api.request_log import RequestLogMiddleware
 from gradewell.backend import Backend
+from gradewell.monitors.receiver import Receiver
 
 _NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False}
 
@@ -45,6 +47,7 @@ def create_app(backend: Backend, access: AccessPolicy) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     _configure(app, backend, access)
+    app.state.receiver = Receiver()
     app.router.routes += _routes()
 
     generate = app.openapi
@@ -71,6 +74,7 @@ def _routes() -> list[BaseRoute]:
         labels.routes,
         trust.routes,
         monitors.routes,
+        traces.routes,
         causes.monitor_routes,
         catalog.routes,
         keys.routes,

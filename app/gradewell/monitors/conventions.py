@@ -71,14 +71,19 @@ _INPUT = _Side(
     "gen_ai.input.messages",
     "llm.input_messages",
     "gen_ai.prompt",
-    ("gen_ai.prompt", "input.value", "traceloop.entity.input"),
+    ("gen_ai.prompt", "llm.prompts.0.prompt.text", "input.value", "traceloop.entity.input"),
 )
 _OUTPUT = _Side(
     "assistant",
     "gen_ai.output.messages",
     "llm.output_messages",
     "gen_ai.completion",
-    ("gen_ai.completion", "output.value", "traceloop.entity.output"),
+    (
+        "gen_ai.completion",
+        "llm.choices.0.completion.text",
+        "output.value",
+        "traceloop.entity.output",
+    ),
 )
 
 
@@ -202,6 +207,8 @@ def _openinference_message(row: Attributes, role: str) -> Message:
         raise Invalid("A message is redacted.")
     content = [text_part(as_text(row["message.content"]))] if "message.content" in row else []
     for part in _rows(row, "message.contents"):
+        if part.get("message_content.type") in ("audio", "video"):
+            raise Invalid("A message holds audio or video.")
         if url := part.get("message_content.image.image.url"):
             content.append(image_part(url))
         elif text := part.get("message_content.text"):

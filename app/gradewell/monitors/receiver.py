@@ -40,7 +40,7 @@ class Receiver:
     async def receive(self, backend: Backend, caller: Caller, given: Iterable[Span | None]) -> int:
         """Returns how many were invalid, once the picked ones are stored."""
         found = await backend.database.read(monitors.find_all, project=caller.project)
-        share = max((one.definition.get("sample", 1) for one in found if not one.paused), default=0)
+        share = max((one.sample for one in found if not one.paused), default=0)
         spans, invalid = [], 0
         sampled: dict[str, dict[str, Span]] = defaultdict(dict)
         for count, span in enumerate(given, 1):
