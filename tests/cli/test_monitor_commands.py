@@ -33,6 +33,7 @@ def test_a_monitor_is_created_fed_changed_paused_and_deleted(command, judge):
     assert (changed["sample"], changed["max_cost_usd_per_day"]) == (0, None)
     assert (changed["alert"]["below"], changed["alert"]["window_minutes"]) == (3, 30)
     assert changed["match"] == {"service.name": "shop"}
+    assert "every model call" in monitors("change shop --remove match")
     monitors("pause shop")
     assert monitors("list").splitlines()[1].split()[:5] == ["shop", "paused", "0%", "2", "2"]
     assert "shop is active" in monitors("resume shop")

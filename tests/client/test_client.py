@@ -157,8 +157,9 @@ def test_every_route_has_a_method(url):
         "get_template_version",
     }
     renamed = {"preview_prompt", "liveness", "prometheus_metrics", "readiness"}
+    for_opentelemetry = {"export_traces"}
 
-    assert named - set(dir(Client)) == covered_by_another | renamed
+    assert named - set(dir(Client)) == covered_by_another | renamed | for_opentelemetry
     assert "rubric" in inspect.signature(Client.create_rubric).parameters
 
 

@@ -50,8 +50,9 @@ def test_a_new_monitor_shows_how_to_start_and_then_what_is_wrong(start, judge, c
         expect(page.locator(".copyable pre")).to_contain_text(endpoint)
         expect(page.locator(".title")).to_contain_text("service.name is <b>shop")
 
+        page.goto("/monitors")
         send(api, range(48))
-        page.reload()
+        page.get_by_role("link", name="shop").click()
         expect(page.locator("#report .figures strong")).to_have_text(["4.12", "48", "48"])
         expect(page.locator("#report .limit")).to_have_attribute("y1", "37.5%")
         expect(page.locator(".rows tbody tr").first).to_contain_text("It is rude.")
@@ -86,6 +87,7 @@ def test_the_form_changes_only_what_was_edited_and_keeps_a_refused_entry(start):
     )
     with Visitor(api.base_url) as visitor:
         form = submitted(visitor.get("/monitors/shop/edit").text) | {"rubrics": ["kind", "useful"]}
+        form["one_call"] = "on"
         wrong = visitor.post("/monitors/shop/edit", data=form | {"sample": "250"})
         visitor.post("/monitors/shop/edit", data=form | {"budget": "$2.50"}).raise_for_status()
 
@@ -99,10 +101,11 @@ def test_an_annotator_reads_and_labels_a_monitors_grades_and_no_batchs(working, 
     create(api)
     send(api, range(4))
     api.stopped(api.submit([items(1)[0] | {"metadata": {"monitor": "shop"}}]))
-    link = ok(api.post("/v1/people", json={"name": "ann", "role": "annotator"}), 201)["link"]
+    person = ok(api.post("/v1/people", json={"name": "ann", "role": "annotator"}), 201)
+    api.headers["Authorization"] = f"Bearer {person['admin_key']}"
     query = "?metadata.monitor=shop"
 
-    with Visitor(api.base_url, link[link.index("/sign-in") :]) as visitor:
+    with Visitor(api.base_url, person["sign_in_path"]) as visitor:
         assert "/monitors/shop/delete" not in visitor.get("/monitors/shop").text
         assert "<h2>4 grades</h2>" in visitor.get(f"/report{query}").text
         assert len(re.findall('id="row-\\w{32}"', visitor.get(f"/grade-rows{query}").text)) == 4

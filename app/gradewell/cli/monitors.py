@@ -127,7 +127,7 @@ def change(
             raise Invalid("--remove takes alert, budget, match or template.")
         if (field := "max_cost_usd_per_day" if word == "budget" else word) in changes:
             raise Invalid(f"The {word} is both given and removed. Choose one.")
-        changes[field] = None
+        changes[field] = {} if word == "match" else None
     if not changes:
         raise Invalid("Give something to change, such as --sample 0.1.")
     with connect(url, api_key) as client:

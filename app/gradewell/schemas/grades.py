@@ -194,8 +194,9 @@ class GradeFilter(BaseModel):
     @model_validator(mode="after")
     def _has_no_unknown_filter(self) -> Self:
         refuse_unknown_filters(self, "fields", "metadata")
-        if self.cause is not None and self.batch is None:
-            raise Invalid("cause needs batch, as each batch has its own causes.", field="cause")
+        if self.cause is not None and self.batch is None and "monitor" not in self.metadata:
+            message = "cause needs batch or metadata.monitor, as each has its own causes."
+            raise Invalid(message, field="cause")
         return self
 
     @property
