@@ -44,7 +44,8 @@ def counts(seen=0, picked=0, unreadable=0, over_budget=0):
     return {"seen": seen, "picked": picked, "unreadable": unreadable, "over_budget": over_budget}
 
 
-def test_an_item_gets_one_grade_for_each_rubric_however_often_it_is_sent(working):
+def test_an_item_gets_one_grade_for_each_rubric_however_often_it_is_sent(working, judge):
+    judge.says(reply(DEFAULT_REPLY))  # $0.0012
     create(working, rubrics=TWO)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: send(working, 3), range(4)))
@@ -190,6 +191,7 @@ def test_refusals_store_nothing(api, monkeypatch):
 
 
 def test_revoking_its_key_pauses_it_until_another_resumes_it(start, judge):
+    judge.says(reply(DEFAULT_REPLY))  # $0.0012
     api = start(work=True)
     admin = ok(api.post("/v1/keys", json={"name": "admin", "role": "admin"}), 201)
     api.headers["Authorization"] = f"Bearer {admin['key']}"
