@@ -88,8 +88,9 @@ def test_the_form_changes_only_what_was_edited_and_keeps_a_refused_entry(start):
     with Visitor(api.base_url) as visitor:
         form = submitted(visitor.get("/monitors/shop/edit").text) | {"rubrics": ["kind", "useful"]}
         form["one_call"] = "on"
+        typed = {"budget": "$2.50", "sample": "7 %"}
         wrong = visitor.post("/monitors/shop/edit", data=form | {"sample": "250"})
-        visitor.post("/monitors/shop/edit", data=form | {"budget": "$2.50"}).raise_for_status()
+        visitor.post("/monitors/shop/edit", data=form | typed).raise_for_status()
 
     assert (wrong.status_code, submitted(wrong.text)["sample"]) == (422, "250")
     assert api.fetch("/v1/monitors/shop") == before | {"max_cost_usd_per_day": 2.5}

@@ -8,6 +8,7 @@ from gradewell.core.errors import Invalid
 from gradewell.core.text import as_text
 from gradewell.schemas.monitors import Monitor
 from gradewell.web import choices
+from gradewell.web.fields import number_in
 from gradewell.web.item_form import fields_in
 from gradewell.web.page_context import PageContext
 
@@ -37,7 +38,7 @@ async def context(ctx: PageContext, monitor: Monitor | None) -> dict[str, Any]:
 
 def read(ctx: PageContext, monitor: Monitor | None) -> dict[str, Any]:
     """The fields of a `MonitorChange`. Options that the form lacks are left out."""
-    percent = ctx.number("sample", "The sample")
+    percent = number_in(ctx.text("sample").strip().removesuffix("%"), "The sample")
     if percent is None or not 0 <= percent <= 100:
         raise Invalid("The sample must be a number from 0 to 100.")
     if not (ticked := ctx.texts("rubrics")):
