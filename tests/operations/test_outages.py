@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from gradewell.backend import open_backend
 from gradewell.core.ids import now
-from gradewell.grades import saver
+from gradewell.live import saver
 from gradewell.operations import health, retention
 from gradewell.settings import load_settings
 from gradewell.store import database

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 from scipy import stats
 
-from gradewell.grades import immediate
+from gradewell.live import immediate
 from tests.support.api import items, number, refused
 from tests.support.scripted_judge import error
 

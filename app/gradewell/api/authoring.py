@@ -3,7 +3,7 @@
 from gradewell.api.access import Annotator, BackendDep
 from gradewell.api.routing import IdempotencyKey, router
 from gradewell.authoring import drafts, examples
-from gradewell.grades import bulk
+from gradewell.live import bulk
 from gradewell.schemas.authoring import (
     Draft,
     DraftRequest,

@@ -8,7 +8,8 @@ from gradewell.api import openapi
 from gradewell.api.access import Annotator, App, BackendDep
 from gradewell.api.problems import failed_grade
 from gradewell.api.routing import IdempotencyKey, respond, router, takes_many_items
-from gradewell.grades import bulk, lookup, single
+from gradewell.grading import lookup
+from gradewell.live import bulk, single
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.batches import BulkRequest
 from gradewell.schemas.calls import Call

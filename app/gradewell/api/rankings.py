@@ -6,7 +6,7 @@ from gradewell.api import openapi
 from gradewell.api.access import Annotator, App, BackendDep
 from gradewell.api.problems import failed_grade
 from gradewell.api.routing import IdempotencyKey, respond, router
-from gradewell.grades import rankings
+from gradewell.live import rankings
 from gradewell.schemas.rankings import Ranking, RankingRequest
 
 routes = router("/rankings", "rankings")

@@ -11,9 +11,9 @@ from gradewell.core.labels import on_scale
 from gradewell.core.names import VersionReference
 from gradewell.core.rubric_forms import read_rubric
 from gradewell.core.text import digest, excerpt
-from gradewell.grades.bulk import grade_bulk
 from gradewell.grading.pipeline import all_of
 from gradewell.library.pins import missing, pin_rubric
+from gradewell.live.bulk import grade_bulk
 from gradewell.schemas.authoring import (
     Example,
     ExampleChange,

@@ -6,7 +6,8 @@ from typing import Any
 from gradewell.cli.output import show, verdict_line, wrapped
 from gradewell.core.access import local_caller
 from gradewell.core.errors import GradewellError
-from gradewell.grades import lookup, single
+from gradewell.grading import lookup
+from gradewell.live import single
 from gradewell.operations import people
 from gradewell.schemas.grades import AbsoluteRequest, GradeQuery, GradeRequest, RelativeRequest
 from gradewell.server import RunningService

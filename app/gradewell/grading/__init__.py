@@ -1,1 +1,1 @@
-"""The one grading path: plan, ask, ask again, run metrics, score and save."""
+"""The one grading path: plan, ask, ask again, run metrics, score, save and read back."""

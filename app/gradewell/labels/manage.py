@@ -13,7 +13,7 @@ from gradewell.core.rubrics import CompositeRubric, Rubric
 from gradewell.core.text import excerpt
 from gradewell.core.verdicts import Mode
 from gradewell.datasets.export_stream import exported
-from gradewell.grades.lookup import existing, rubric_of
+from gradewell.grading.lookup import existing, rubric_of
 from gradewell.labels.parts import PartsRubricCache, checked_answers, with_current_totals
 from gradewell.schemas.base import Page, Paging
 from gradewell.schemas.grades import Grade

@@ -9,7 +9,7 @@ from gradewell.core.labels import on_scale
 from gradewell.core.rubrics import CompositeRubric
 from gradewell.core.text import excerpt
 from gradewell.core.verdicts import Verdict
-from gradewell.grades.lookup import rubric_of
+from gradewell.grading.lookup import rubric_of
 from gradewell.schemas.grades import Grade, Pin
 from gradewell.schemas.labels import Label
 from gradewell.store import grades

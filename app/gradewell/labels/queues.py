@@ -21,7 +21,7 @@ from gradewell.core.label_parts import PartsRubric
 from gradewell.core.labels import Sampling
 from gradewell.core.rubrics import CompositeRubric
 from gradewell.core.text import digest
-from gradewell.grades.lookup import existing, get_setup, rubric_of
+from gradewell.grading.lookup import existing, get_setup, rubric_of
 from gradewell.labels.batch_rubrics import BatchRubric, rubrics_of
 from gradewell.labels.manage import check_may_label_as
 from gradewell.labels.parts import PartsRubricCache

@@ -11,8 +11,8 @@ from gradewell.core import limits
 from gradewell.core.errors import GradewellError, Invalid
 from gradewell.core.ids import new_id
 from gradewell.core.rubric_hints import hints
-from gradewell.grades import single
-from gradewell.grades.bulk import grade_bulk
+from gradewell.live import single
+from gradewell.live.bulk import grade_bulk
 from gradewell.schemas.authoring import Draft, DraftRequest
 from gradewell.schemas.base import validated
 from gradewell.schemas.batches import BulkRequest

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from gradewell.batches import states
-from gradewell.grades import lookup
+from gradewell.grading import lookup
 from gradewell.labels import manage
 from gradewell.labels.batch_rubrics import rubrics_of
 from gradewell.reports.build import report

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from gradewell.batches import control, states
 from gradewell.core.errors import GradewellError, Invalid, NotFound
 from gradewell.core.rubrics import CompositeRubric
-from gradewell.grades import lookup
+from gradewell.grading import lookup
 from gradewell.labels import filter_queues, manage, queues
 from gradewell.labels.batch_rubrics import rubrics_of
 from gradewell.labels.shown import fields_in_prompt

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
-from gradewell.grades.bulk import grade_bulk
+from gradewell.live.bulk import grade_bulk
 from gradewell.schemas.base import validated
 from gradewell.schemas.batches import BulkRequest
 from gradewell.web import choices, item_form

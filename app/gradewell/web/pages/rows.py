@@ -11,7 +11,7 @@ from gradewell.batches import control
 from gradewell.core.errors import NotFound
 from gradewell.core.ids import item_id, position_of
 from gradewell.core.text import digest
-from gradewell.grades import lookup
+from gradewell.grading import lookup
 from gradewell.schemas.base import validated
 from gradewell.schemas.batches import Batch
 from gradewell.schemas.grades import Grade, GradeFilter

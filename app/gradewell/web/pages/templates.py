@@ -6,8 +6,8 @@ from starlette.responses import Response
 
 from gradewell.core.errors import GradewellError, Invalid
 from gradewell.core.verdicts import ReplyFormat
-from gradewell.grades import single
 from gradewell.library.pins import pin_template
+from gradewell.live import single
 from gradewell.schemas.base import validated
 from gradewell.schemas.grades import AbsoluteRequest, GradeRequest, RelativeRequest
 from gradewell.web import choices, item_form, versions

@@ -14,12 +14,12 @@ from gradewell.core.ids import item_id
 from gradewell.core.outcomes import Failure
 from gradewell.core.ranking import Pair, PartialOrder
 from gradewell.core.text import excerpt
-from gradewell.grades.immediate import grade_all, in_planning_thread
 from gradewell.grading.contexts import LiveCallContext
 from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.idempotency import once
 from gradewell.judge import tokens
+from gradewell.live.immediate import grade_all, in_planning_thread
 from gradewell.schemas.base import validated
 from gradewell.schemas.grades import Grade, Usage
 from gradewell.schemas.items import RelativeItem

@@ -15,10 +15,10 @@ from gradewell.core.ids import item_id
 from gradewell.core.labels import check_verdict_names
 from gradewell.core.outcomes import ITEM_FAILURES
 from gradewell.core.slots import LIVE
-from gradewell.grades.immediate import grade_all, in_planning_thread, unbatched_grade
 from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.idempotency import once
+from gradewell.live.immediate import grade_all, in_planning_thread, unbatched_grade
 from gradewell.schemas.grades import Grade, GradeRequest
 from gradewell.schemas.previews import Preview, Prompt
 from gradewell.store import batches, grades

@@ -8,11 +8,11 @@ from gradewell.batches.validation import Findings, check
 from gradewell.core import limits
 from gradewell.core.access import Caller
 from gradewell.core.errors import LimitExceeded
-from gradewell.grades.immediate import grade_all, in_planning_thread
 from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.idempotency import once
 from gradewell.judge import tokens
+from gradewell.live.immediate import grade_all, in_planning_thread
 from gradewell.schemas.base import Page
 from gradewell.schemas.batches import BulkRequest
 from gradewell.schemas.grades import Grade

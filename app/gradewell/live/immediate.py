@@ -13,7 +13,6 @@ from gradewell.core.errors import GradewellError, Overloaded
 from gradewell.core.ids import now
 from gradewell.core.outcomes import INTERRUPTED, OUR_FAULT, Failure, Outcome
 from gradewell.core.text import digest
-from gradewell.grades.saver import Saver
 from gradewell.grading import cache, cascade, pipeline
 from gradewell.grading.call_log import CallLog
 from gradewell.grading.call_order import CallOrder
@@ -29,6 +28,7 @@ from gradewell.judge import tokens
 from gradewell.judge.call_context import CallContext
 from gradewell.judge.cascade import Cascade
 from gradewell.judge.failures import CallFailed
+from gradewell.live.saver import Saver
 from gradewell.schemas.calls import StoredItem
 from gradewell.schemas.grades import Grade, Result
 from gradewell.store.grades import GradeRecord

@@ -1,1 +1,0 @@
-"""Grading while a caller waits, and reading grades back."""

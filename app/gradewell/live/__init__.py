@@ -1,0 +1,1 @@
+"""Grading and ranking while a caller waits."""
