@@ -10,6 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from gradewell.core import limits
 from gradewell.core.conversations import conversation_in, reply_in, tool_definitions
+from tests.monitors import weather_model
 from tests.monitors.exports import JSON, PROTOBUF, chat, encoded, span
 from tests.support.api import eventually, ok
 from tests.support.processes import python
@@ -51,29 +52,58 @@ def completion(content, **more):
     return Raw(reply(content, model="small", **more).body | {"id": "r1", "created": 1})
 
 
-@pytest.mark.parametrize("convention", ["genai", "openinference", "openllmetry"])
-def test_real_instrumentations_with_content_and_without(api, judge, convention):
-    call = {
-        "id": "c1",
-        "type": "function",
-        "function": {"name": "forecast", "arguments": '{"n":1}'},
-    }
-    calling = completion(None, tool_calls=[call], finish_reason="tool_calls")
-    judge.says(*[calling, completion("Yes.")] * 2)
+@pytest.mark.parametrize(
+    "conventions", ["genai", "openinference", "openllmetry", "genai,openinference"]
+)
+def test_real_instrumentations_with_content_and_without(api, judge, conventions):
+    """Two calls each way: Chat Completions and Responses, whole and streamed, then uncaptured."""
+    judge.says(weather_model.answer)
     monitor(api, match={"service.name": "weather"})
+    traces_url = api.base_url.join("/v1/traces")
 
-    run(
-        "tests/monitors/instrumented_app.py", convention, judge.url, api.base_url.join("/v1/traces")
-    )
+    run("tests/monitors/instrumented_app.py", conventions, judge.url, traces_url)
 
-    assert counts(api) == {"seen": 4, "picked": 2, "unreadable": 2, "over_budget": 0}
-    first, second = sorted(grades(api), key=lambda grade: len(grade["instruction"]))
-    history = conversation_in(second["instruction"])
-    assert [turn.text for turn in history.turns] == ["Be brief.", "Rain in Oslo?", "", "Showers"]
-    assert reply_in(first["response"]).calls == history.calls == [history.turns[-1].answers]
-    assert (history.calls[0].name, history.calls[0].arguments) == ("forecast", {"n": 1})
-    assert (second["response"], second["metadata"]["model"]) == ("Yes.", "small")
-    assert [tool["name"] for tool in tool_definitions(second["tools"])] == ["forecast"]
+    assert counts(api) == {"seen": 10, "picked": 8, "unreadable": 2, "over_budget": 0}
+    found = sorted(grades(api), key=lambda grade: len(grade["instruction"]))
+    for first, second in zip(found[:4], found[4:], strict=True):
+        history = conversation_in(second["instruction"])
+        said = [turn.text for turn in history.turns]
+        assert said == ["Be brief.", "Rain in Oslo?", "", "Showers"]
+        [calling] = reply_in(first["response"]).turns
+        assert calling.calls == history.calls == [history.turns[-1].answers]
+        assert (history.calls[0].name, history.calls[0].arguments) == ("forecast", {"n": 1})
+        assert (second["response"], second["metadata"]["model"]) == ("Yes.", "small")
+        assert [tool["name"] for tool in tool_definitions(second["tools"])] == ["forecast"]
+
+
+@pytest.mark.parametrize("parent", [1, 9], ids=["child", "sibling"])
+@pytest.mark.parametrize("requests", [[[0, 1]], [[1], [0]]], ids=["together", "apart"])
+def test_a_call_that_two_spans_record_is_graded_once(api, parent, requests):
+    monitor(api, match={"service.name": "shop"})
+    spans = [span(1, chat(), parent=9), span(2, chat(), parent=parent)]
+    spans[0].end_time_unix_nano = 8
+
+    for request in requests * 2:
+        response = send(api, encoded([spans[at] for at in request]))
+        assert response.status_code == 200
+
+    assert [int(grade["metadata"]["span_id"], 16) for grade in grades(api)] == [2]
+
+
+def test_the_outer_span_is_graded_if_the_inner_is_unmatched_uncaptured_or_another_call(api):
+    monitor(api, match={"name": "step"})
+    inner = [
+        span(2, chat(), parent=1, name="sdk"),
+        span(3, {"gen_ai.operation.name": "chat"}, parent=1),
+        span(4, chat(answer="Safe."), parent=1),
+        span(5, chat(question="How?"), parent=9),
+    ]
+    outer = span(1, chat())
+    outer.end_time_unix_nano = 8
+
+    send(api, encoded([*inner, outer]))
+
+    assert {int(grade["metadata"]["span_id"], 16) for grade in grades(api)} == {1, 4, 5}
 
 
 def test_the_example_app_is_graded(start, monkeypatch):

@@ -109,7 +109,13 @@ def inputs(attributes: Attributes) -> list[Message]:
 
 
 def outputs(attributes: Attributes) -> list[Message]:
-    return _messages(attributes, _OUTPUT)
+    """Without hidden thinking, which the Responses API gives as a message of its own."""
+    messages = _messages(attributes, _OUTPUT)
+    return [one for one in messages if one.get("role") != "assistant" or has_content([one])]
+
+
+def has_content(messages: list[Message]) -> bool:
+    return any(one.get("content") or one.get("tool_calls") for one in messages)
 
 
 def reply(attributes: Attributes) -> list[Message]:
@@ -117,7 +123,8 @@ def reply(attributes: Attributes) -> list[Message]:
     choices = attributes.get("gen_ai.request.choice.count")
     if isinstance(parameters := parsed(attributes.get("llm.invocation_parameters")), dict):
         choices = parameters.get("n")
-    return outputs(attributes)[: 1 if isinstance(choices, int) and choices > 1 else None]
+    has_choices = isinstance(choices, int) and choices > 1
+    return _messages(attributes, _OUTPUT)[:1] if has_choices else outputs(attributes)
 
 
 def without_flattened_messages(attributes: Attributes) -> dict[str, Any]:
@@ -195,6 +202,8 @@ def _genai_messages(message: Any) -> list[Message]:
                 if part.get("modality") != "image":
                     raise Invalid("A message holds audio, video or a file.")
                 content.append(image_part(_first(part, "content", "uri", "file_id")))
+            case "reasoning":
+                pass
             case _:
                 content.append(part)
     if results and not content and not calls:
@@ -207,13 +216,14 @@ def _openinference_message(row: Attributes, role: str) -> Message:
         raise Invalid("A message is redacted.")
     content = [text_part(as_text(row["message.content"]))] if "message.content" in row else []
     for part in _rows(row, "message.contents"):
-        if part.get("message_content.type") in ("audio", "video"):
-            raise Invalid("A message holds audio or video.")
+        if part.get("message_content.type") == "reasoning":
+            continue
+        if part.get("message_content.type") in ("audio", "video", "document"):
+            raise Invalid("A message holds audio, video or a file.")
         if url := part.get("message_content.image.image.url"):
             content.append(image_part(url))
         elif text := part.get("message_content.text"):
-            is_thinking = part.get("message_content.type") == "reasoning"
-            content.append({"type": "reasoning" if is_thinking else "text", "text": text})
+            content.append(text_part(text))
     calls = [
         _call(
             *(one.get(f"tool_call.{key}") for key in ("id", "function.name", "function.arguments"))

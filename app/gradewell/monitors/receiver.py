@@ -61,8 +61,11 @@ class Receiver:
         def candidates(monitor: MonitorRecord) -> Iterator[intake.Candidate]:
             match = monitor.definition.get("match", {})
             for span in spans:
-                if span.matches(match):
-                    item = partial(span.item, sampled.get(span.trace_id, {}).values())
+                trace = sampled[span.trace_id].values() if span.trace_id in sampled else ()
+                if span.matches(match) and not any(
+                    span.wraps(one) and one.matches(match) for one in trace
+                ):
+                    item = partial(span.item, trace)
                     ids = {"trace_id": span.trace_id, "span_id": span.span_id}
                     yield intake.Candidate("/".join(ids.values()), span.trace_id, item, ids)
 

@@ -29,10 +29,12 @@ class RecentSpans:
         if key in self._sizes or not (span.parent_id or span.kind == "retrieval"):
             return
         attributes = {} if span.kind == "other" else span.attributes
-        kept = replace(span, attributes=attributes, resource={})
+        resource = span.resource if span.kind == "model" else {}
+        kept = replace(span, attributes=attributes, resource=resource)
         self._traces.setdefault(key[:2], {})[span.span_id] = kept
-        text = len(span.name) + sum(len(name) + len(str(one)) for name, one in attributes.items())
-        self._sizes[key] = _SPAN_BYTES + _ATTRIBUTE_BYTES * len(attributes) + text
+        pairs = [*attributes.items(), *resource.items()]
+        text = len(span.name) + sum(len(name) + len(str(one)) for name, one in pairs)
+        self._sizes[key] = _SPAN_BYTES + _ATTRIBUTE_BYTES * len(pairs) + text
         self._bytes_left -= self._sizes[key]
         while self._bytes_left < 0:
             oldest, size = self._sizes.popitem(last=False)

@@ -4,18 +4,19 @@ import json
 from collections import ChainMap, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from gradewell.core.errors import Invalid
 from gradewell.core.messages import role_of
 from gradewell.core.text import as_text
 from gradewell.monitors import conventions
-from gradewell.monitors.conventions import Kind, Message
+from gradewell.monitors.conventions import Kind, Message, has_content
 
 _NAMING_KEYS = {"name", *conventions.KIND_KEYS}
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Span:
     trace_id: str
     span_id: str
@@ -40,6 +41,27 @@ class Span:
             return False
         return all(self._has(key, wanted) for key, wanted in match.items())
 
+    def wraps(self, other: "Span") -> bool:
+        """Whether both record one model call, and this is the outer. That happens when a framework
+        and the SDK beneath it are both instrumented, and not all of them link the two spans."""
+        if other.span_id == self.span_id or not self.kind == other.kind == "model":
+            return False
+        if other.parent_id == self.span_id:
+            return not self._said or self._said[-1:] == other._said[-1:]
+        is_around = self.start < other.start and other.end < self.end
+        return is_around and bool(self._said) and self._said == other._said
+
+    @cached_property
+    def _said(self) -> list[int]:
+        """A hash of each message of a model call, or nothing if it is unreadable."""
+        try:
+            asked, answer = conventions.inputs(self.attributes), conventions.reply(self.attributes)
+        except Invalid:
+            return []
+        if not (has_content(asked) and has_content(answer)):
+            return []
+        return [hash(as_text(one.get("content") or _tool_names(one))) for one in asked + answer]
+
     def item(self, trace: Collection["Span"] = ()) -> dict[str, Any]:
         """What there is to grade, given the known spans of its trace. Raises `Invalid` if the
         span's content is missing or cannot be read."""
@@ -53,7 +75,7 @@ class Span:
             related = self._descendants(trace)
             calls = [one for one in related if one.kind == "model"]
             asked, answer = self._run(related, calls[-1] if calls else None)
-        if not (_has_content(asked) and _has_content(answer)):
+        if not (has_content(asked) and has_content(answer)):
             raise Invalid("The span's input or output was not captured.")
 
         if self.kind != "model" and any(one.get("tool_calls") for one in asked + answer):
@@ -108,8 +130,14 @@ class Span:
         return found is not None and (found == wanted or as_text(found) == as_text(wanted))
 
 
-def _has_content(messages: list[Message]) -> bool:
-    return any(one.get("content") or one.get("tool_calls") for one in messages)
+def _tool_names(message: Message) -> list[Any]:
+    """Arguments are left out, since each instrumentation writes them in its own way."""
+    names = []
+    for call in calls if isinstance(calls := message.get("tool_calls"), list) else ():
+        match call:
+            case {"function": {"name": name}}:
+                names.append(name)
+    return names
 
 
 def _in_order(spans: Collection[Span]) -> list[Span]:
