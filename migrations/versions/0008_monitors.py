@@ -40,3 +40,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("monitor_id", "key", name=op.f("pk_monitor_spans")),
     )
     op.create_index(op.f("ix_monitor_spans_item_id"), "monitor_spans", ["item_id"])
+    op.create_table(
+        "monitor_spending",
+        sa.Column("monitor_id", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("cap_used_usd", sa.Double(), nullable=False),
+        sa.Column("cost_usd", sa.Double()),
+        sa.Column("dearest_call", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"],
+            ["monitors.id"],
+            op.f("fk_monitor_spending_monitors"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("monitor_id", name=op.f("pk_monitor_spending")),
+    )

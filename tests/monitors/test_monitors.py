@@ -6,10 +6,12 @@ from datetime import timedelta
 
 import pytest
 
+from gradewell.batches import states
 from gradewell.core import ids, limits
 from gradewell.core.slots import LIVE, Slots
 from gradewell.monitors import day_batches
 from gradewell.operations import retention
+from gradewell.store import batches, monitor_spending
 from tests.support.api import Api, eventually, items, number, ok, refused
 from tests.support.processes import running
 from tests.support.scripted_judge import DEFAULT_REPLY, Gate, error, reply
@@ -85,43 +87,108 @@ def test_a_repeated_request_with_a_key_adds_nothing(api):
     assert taken == [counts(seen=2, picked=2), counts()]
 
 
+def stopped_at_the_cap(api):
+    def found():
+        monitor = api.fetch(PATH)
+        return "wait for midnight" in (monitor["problem"] or "") and monitor
+
+    return eventually(found)
+
+
+def test_picks_stop_at_what_the_budget_can_pay_for(start, judge):
+    api = start()
+    judge.says(reply(DEFAULT_REPLY))
+    create(api, rubrics=TWO, max_cost_usd_per_day=0.1)
+    taken = send(api, 30)
+
+    picked = taken["picked"]
+    assert 5 <= picked < 30
+    assert taken == counts(seen=30, picked=picked, over_budget=30 - picked)
+    assert send(api, 32, 30) == counts(seen=2, over_budget=2)
+    assert "budget" in api.fetch(PATH)["problem"]
+
+    start(work=True)
+    assert settled(api)["cost_usd_today"] == pytest.approx(2 * picked * 0.0012)
+    assert [grade["status"] for grade in grades(api)] == ["graded"] * 2 * picked
+    assert send(api, 33, 32) == counts(seen=1, picked=1)  # They cost less than was estimated.
+
+
+def test_an_item_too_long_for_any_day_is_not_picked(api):
+    create(api, max_cost_usd_per_day=0.05)
+    long = {"instruction": "Why?", "response": "word " * 6000}
+    taken = ok(api.post(f"{PATH}/items", json={"items": [long, *items(1)]}), 202)
+
+    assert taken == counts(seen=2, picked=1, over_budget=1)
+    assert "more than a day's budget" in api.fetch(PATH)["problem"]
+
+
 def test_the_budget_holds_across_a_change_and_can_be_raised(working, judge):
     judge.says(DEAR)
-    create(working, max_cost_usd_per_day=0.06)
-    send(working, 20)
-    monitor = settled(working)
+    create(working, rubrics=TWO, max_cost_usd_per_day=0.06)
+    send(working, 1)
+    settled(working)
+    ok(working.patch(PATH, json={"rubrics": {"a": "Is it short?", "b": "Is it true?"}}))
+    picked = 1 + send(working, 20, 1)["picked"]
+    monitor = stopped_at_the_cap(working)
 
-    graded = len(grades(working))
-    assert 3 <= graded <= 5
-    assert monitor["counts"] == counts(seen=20, picked=graded, over_budget=20 - graded)
-    assert "budget is spent" in monitor["problem"]
+    assert len(judge.seen) == 5
+    assert monitor["cost_usd_today"] == pytest.approx(5 * 0.0102)
+    assert monitor["counts"] == counts(seen=20, picked=picked, over_budget=20 - picked)
     assert send(working, 22, 20) == counts(seen=2, over_budget=2)
+    own = f"/v1/batches/{monitor['batch_id']}"
+    assert ok(working.patch(own, json={"remove_cap": True}), 422)["field"] == "remove_cap"
 
-    ok(working.patch(PATH, json={"rubrics": {"tone": "Is it kind?"}}))
-    send(working, 30, 22)
-    assert settled(working)["cost_usd_today"] == pytest.approx(len(judge.seen) * 0.0102)
-    assert len(judge.seen) <= 5
-
-    ok(working.patch(PATH, json={"max_cost_usd_per_day": None}))
-    assert send(working, 33, 30) == counts(seen=3, picked=3)
+    ok(working.patch(PATH, json={"max_cost_usd_per_day": 1}))
     assert settled(working)["problem"] is None
-    assert {grade["status"] for grade in grades(working)} == {"graded"}
+    assert [grade["status"] for grade in grades(working)] == ["graded"] * 2 * picked
 
 
-def test_a_new_day_has_a_new_budget(start, judge, monkeypatch):
-    api = start(work=True)
+def test_deleting_its_batch_gives_no_budget_back(working, judge):
     judge.says(DEAR)
-    create(api, max_cost_usd_per_day=0.03)
-    send(api, 5)
-    yesterday = settled(api)
-    midnight = ids.now()
-    monkeypatch.setattr(day_batches, "midnight", lambda: midnight)
+    create(working, max_cost_usd_per_day=0.03)
+    send(working, 2)
+    ok(working.delete(f"/v1/batches/{settled(working)['batch_id']}"), 204)
+    send(working, 3, 2)
 
-    assert api.fetch(PATH)["cost_usd_today"] == 0
-    send(api, 6, 5)
-    today = settled(api)
-    assert today["counts"]["picked"] == yesterday["counts"]["picked"] + 1
+    assert stopped_at_the_cap(working)["cost_usd_today"] == pytest.approx(2 * 0.0102)
+    assert len(judge.seen) == 2
+
+
+def test_waiting_grades_go_on_under_the_next_days_budget(working, judge, monkeypatch):
+    judge.says(DEAR)
+    create(working, max_cost_usd_per_day=0.03)
+    assert send(working, 3) == counts(seen=3, picked=3)
+    yesterday = stopped_at_the_cap(working)
+    assert (len(judge.seen), yesterday["pending"]) == (2, 1)
+
+    now = ids.now
+    for module in (monitor_spending, batches, states, day_batches, ids):
+        monkeypatch.setattr(module, "now", lambda: now() + timedelta(days=1))
+    assert settled(working)["cost_usd_today"] == pytest.approx(0.0102)
+    assert send(working, 5, 3) == counts(seen=2, picked=2)
+    today = stopped_at_the_cap(working)
+
+    assert (len(judge.seen), today["pending"]) == (4, 1)
     assert today["batch_id"] != yesterday["batch_id"]
+
+
+def test_only_its_own_grades_are_in_its_figures(working, judge):
+    def report(**more):
+        return working.fetch("/v1/reports", **{"metadata.monitor": "support"} | more)["counts"]
+
+    tagged = working.grade(metadata={"monitor": "support"})
+    assert [grade["id"] for grade in grades(working)] == [tagged["id"]]
+    create(working)
+    send(working, 2)
+    own = settled(working)["batch_id"]
+    again = ok(working.post("/v1/batches", json={"from_batch": own}), 202)["id"]
+    regrade = working.fetch(f"/v1/batches/{again}", wait=30)
+
+    assert (regrade["kind"], regrade["counts"]["graded"]) == ("batch", 2)
+    assert [grade["batch_id"] for grade in grades(working)] == [own, own]
+    assert report()["graded"] == report(source="live")["graded"] == 2
+    assert report(batch=again)["graded"] == 2
+    assert settled(working)["counts"] == counts(seen=2, picked=2)
 
 
 def test_it_follows_the_published_version(api):
@@ -222,7 +289,7 @@ def test_many_monitors_take_one_turn_between_live_grades(start, judge, monkeypat
     judge.says(gate := Gate())
     for name in "abcdef":
         create(api, name=name, cache=False)
-        ok(api.post(f"/v1/monitors/{name}/items", json={"items": items(2)}), 202)
+        ok(api.post(f"/v1/monitors/{name}/items", json={"items": items(200)}), 202)
     eventually(lambda: judge.in_flight)
     with ThreadPoolExecutor(1) as pool:
         live = pool.submit(api.grade)
@@ -235,8 +302,7 @@ def test_many_monitors_take_one_turn_between_live_grades(start, judge, monkeypat
 
 def test_retention_deletes_its_grades_and_it_goes_on(start, monkeypatch):
     monkeypatch.setattr("gradewell.jobs.engine._RETENTION_SECONDS", 0.05)
-    monkeypatch.setenv("GRADEWELL_RETENTION_DAYS", "1")
-    api = start(work=True)
+    api = start({"retention_days": 1}, work=True)
     create(api)
     send(api, 2)
     settled(api)

@@ -15,7 +15,15 @@ from gradewell.grading.save import UnsavedGrade, UnsavedWork, save
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.schemas.calls import CallRecord
 from gradewell.schemas.savings import added, total
-from gradewell.store import batches, chunks, deliveries, keys, provider_requests, spending
+from gradewell.store import (
+    batches,
+    chunks,
+    deliveries,
+    keys,
+    monitor_spending,
+    provider_requests,
+    spending,
+)
 from gradewell.store.batches import BatchRecord
 from gradewell.store.chunks import Chunk
 from gradewell.store.database import Connection
@@ -93,6 +101,7 @@ def save_progress(
     finished grades are queued for `export_grades`.
     """
     batch = batches.find(connection, mine.batch_id, lock=True)
+    used_before = batch.cap_used_usd if batch else 0
     # A Batch API's result gives a call of the same id to each worker that reads it.
     may_be_saved = is_retry or any(call.provider_batch for call in progress.calls)
     work = UnsavedWork(progress.calls, progress.grades, budgets, may_be_saved)
@@ -106,7 +115,7 @@ def save_progress(
         return None
     if exports and batch.kind == "monitor":
         deliveries.add_exports(connection, saved.finished)
-    _add_usage(batch, saved.stored)
+    cost = _add_usage(batch, saved.stored)
     _add_results(batch, saved.finished)
     _add_savings(batch, progress.grades, saved.finished)
     if batch.uses_batch_api:
@@ -130,6 +139,7 @@ def save_progress(
         key_pauses.pause_if_over(connection, batch, progress.refused)
     holds.move_if_reached(connection, batch)
     states.complete_if_done(connection, batch)
+    monitor_spending.add(connection, batch, batch.cap_used_usd - used_before, cost)
     if batch.background and batch.status == "completed":
         batches.delete(connection, batch.id)
     else:
@@ -141,7 +151,9 @@ def interrupt(connection: Connection, batch: BatchRecord, pause: PauseReason) ->
     """Pauses an active batch, with a timed retry if the cause may pass. A bug fails the batch."""
     if batch.status not in ACTIVE:
         return
-    if pause.transient or (batch.is_unattended and pause.why.code != "cost_cap"):
+    if batch.monitor_id and pause.why.code == "cost_cap":
+        states.pause_until_tomorrow(connection, batch)
+    elif pause.transient or (batch.is_unattended and pause.why.code != "cost_cap"):
         states.pause_with_backoff(connection, batch, pause.why, pause.retry_after)
     else:
         status: BatchStatus = "failed" if pause.why.code == "internal_error" else "paused"
@@ -174,10 +186,12 @@ def _reclaim(connection: Connection, chunk_id: str) -> tuple[BatchRecord, Chunk]
     batch.cap_used_usd = round(batch.cap_used_usd + chunk.reserved, 12)
     if batch.key_id:
         spending.count_as_spent(connection, batch.key_id, chunk.id)
+    monitor_spending.add(connection, batch, chunk.reserved)
     return batch, chunk
 
 
-def _add_usage(batch: BatchRecord, sent: list[CallRecord]) -> None:
+def _add_usage(batch: BatchRecord, sent: list[CallRecord]) -> float | None:
+    """Returns the cost that it added."""
     usage = usage_of(sent)
     batch.calls += usage.calls
     batch.prompt_tokens += usage.prompt_tokens
@@ -185,6 +199,7 @@ def _add_usage(batch: BatchRecord, sent: list[CallRecord]) -> None:
     batch.cost_usd = total(batch.cost_usd, usage.cost_usd)
     if any(call.reply is not None and call.purpose != "probe" for call in sent):
         batch.down_since = None
+    return usage.cost_usd
 
 
 def _add_savings(batch: BatchRecord, grades: list[UnsavedGrade], done: list[GradeRecord]) -> None:

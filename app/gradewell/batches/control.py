@@ -161,6 +161,9 @@ async def update(backend: Backend, caller: Caller, batch_id: str, wanted: BatchC
         values["max_cost_usd"] = None
 
     def change(connection: Connection, batch: BatchRecord) -> None:
+        if batch.monitor_id and "max_cost_usd" in values:
+            message = "A monitor's batch has its monitor's budget. Change max_cost_usd_per_day."
+            raise Invalid(message, field="remove_cap" if wanted.remove_cap else "max_cost_usd")
         if wanted.sample_share:
             precision.set_share(connection, batch, wanted.sample_share)
         if wanted.metadata:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gradewell.core.access import Caller
 from gradewell.core.errors import Conflict, NotFound
-from gradewell.core.ids import now
+from gradewell.core.ids import midnight, now
 from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
 from gradewell.schemas.batches import ACTIVE, BatchStatus
@@ -80,6 +80,13 @@ def pause_for(connection: Connection, batch: BatchRecord, why: Failure, seconds:
     _set_status(batch, "paused", why)
     batch.resumes_at = now() + timedelta(seconds=seconds)
     _queue_webhook(connection, batch)
+
+
+def pause_until_tomorrow(connection: Connection, batch: BatchRecord) -> None:
+    """For a monitor's batch whose next call does not fit in the day's budget."""
+    message = "Today's budget is spent. Its grades wait for midnight UTC, or for a higher budget."
+    left = midnight() + timedelta(days=1) - now()
+    pause_for(connection, batch, Failure(code="cost_cap", message=message), left.total_seconds())
 
 
 def complete_if_done(connection: Connection, batch: BatchRecord) -> None:

@@ -1,6 +1,7 @@
 """The budget of a batch: its `max_cost_usd`.
 
-The most that a call can cost is reserved on its chunk before it is sent.
+The most that a call can cost is reserved on its chunk before it is sent. A monitor's batches
+share one cap, against which only the day's spend counts.
 """
 
 import asyncio
@@ -18,7 +19,7 @@ from gradewell.judge.prices import Pricing, is_free
 from gradewell.judge.request import Request
 from gradewell.schemas.batches import ACTIVE
 from gradewell.schemas.calls import CallRecord
-from gradewell.store import batches, chunks
+from gradewell.store import batches, chunks, monitor_spending
 from gradewell.store.batches import BatchRecord
 from gradewell.store.chunks import Chunk
 from gradewell.store.database import Connection, Database
@@ -91,16 +92,19 @@ class BatchCap(Budget):
         chunk = chunks.find(connection, self._chunk.id)
         if not batch or batch.status not in ACTIVE or not chunk or chunk.owner != self._chunk.owner:
             return None
-        cap, longest = batch.max_cost_usd, batch.longest_reply
+        cap, used, longest = batch.max_cost_usd, batch.cap_used_usd, batch.longest_reply
+        if batch.monitor_id:
+            day = monitor_spending.today(connection, batch.monitor_id, lock=True)
+            used, batch.dearest_call = day.cap_used_usd, max(batch.dearest_call, day.dearest_call)
         # Calls that were sent before there was a cap must be counted before anything else is sent.
-        if cap is None or chunks.any_uncapped(connection, batch.id):
+        if cap is None or chunks.any_uncapped(connection, batch):
             return None
-        held = chunks.reserved(connection, batch.id)
+        held = chunks.reserved(connection, batch)
         alone = held <= 1e-11
         # The first call goes alone, in case the judge counts or charges otherwise than expected.
         if pricing and longest is None and not alone:
             return None
-        left = cap - batch.cap_used_usd - held
+        left = cap - used - held
         found = worst_case(batch, pricing, prompt, asked, left, alone=alone)
         if not isinstance(found, tuple):
             return found

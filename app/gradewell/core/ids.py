@@ -20,6 +20,11 @@ def new_id() -> str:
     return f"{stamp:014x}{_random.getrandbits(72):018x}"
 
 
+def midnight() -> datetime:
+    """When today began, in UTC."""
+    return now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
 def first_id_at(moment: datetime) -> str:
     """Every id that was made earlier is less than this."""
     return f"{max(0, int(moment.timestamp() * 1e6)):014x}"

@@ -61,7 +61,7 @@ async def working(backend: Backend, alive_file: Path | None = None) -> AsyncIter
             _repeat(scheduler.run, _MAINTENANCE_SECONDS),
             _repeat(provider_jobs.start_due, _PROVIDER_JOB_SECONDS),
             _repeat(alignments.start_due, _ALIGNMENT_SECONDS),
-            _repeat(lambda: day_batches.drop_stopped_grades(backend), _MAINTENANCE_SECONDS),
+            _repeat(lambda: day_batches.drop_cancelled_grades(backend), _MAINTENANCE_SECONDS),
             _repeat(alerts.Watcher(backend.database).check, _ALERT_SECONDS),
         ]
         if not backend.is_private:  # A command or a notebook deletes nothing.

@@ -9,18 +9,17 @@ from gradewell.batches.spending_checks import allowed_cap
 from gradewell.core import limits
 from gradewell.core.access import Caller
 from gradewell.core.errors import Conflict, Invalid, LimitExceeded, NotFound
-from gradewell.core.ids import new_id
+from gradewell.core.ids import midnight, new_id
 from gradewell.core.names import NAME_PATTERN
 from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
 from gradewell.grading.caller_budgets import estimate_for_key
 from gradewell.grading.planner import Planner
 from gradewell.monitors import day_batches
-from gradewell.schemas import savings
 from gradewell.schemas.base import Page, Paging, validated
 from gradewell.schemas.batches import BulkOptions
 from gradewell.schemas.monitors import Alert, Monitor, MonitorChange, MonitorCounts, MonitorRequest
-from gradewell.store import batches, deliveries, monitors
+from gradewell.store import batches, deliveries, monitor_spending, monitors
 from gradewell.store.database import Connection, lock
 from gradewell.store.monitors import MonitorRecord
 
@@ -88,13 +87,11 @@ async def update(backend: Backend, caller: Caller, name: str, change: MonitorCha
 
 
 def _apply_to_batches(connection: Connection, monitor: MonitorRecord) -> None:
-    current = monitors.current_batches(connection, monitor.id, day_batches.midnight(), lock=True)
-    for batch in current:
-        batch.key_id = monitor.key_id
-        if batch.status == "paused" and batch.status_code != day_batches.AT_CAP:
+    for batch in monitors.current_batches(connection, monitor.id, midnight(), lock=True):
+        batch.key_id, batch.max_cost_usd = monitor.key_id, monitor.budget
+        if batch.status == "paused":
             states.start(batch)
         batches.save(connection, batch)
-    day_batches.share_budget(connection, monitor, current)
 
 
 async def delete(backend: Backend, caller: Caller, name: str) -> None:
@@ -103,8 +100,7 @@ async def delete(backend: Backend, caller: Caller, name: str) -> None:
     def remove(connection: Connection) -> None:
         monitor = existing(connection, caller, name, lock=True)
         why = Failure(code="requested", message=f"Its monitor was deleted by {caller.name}.")
-        since = day_batches.midnight()
-        for batch in monitors.current_batches(connection, monitor.id, since, lock=True):
+        for batch in monitors.current_batches(connection, monitor.id, midnight(), lock=True):
             if batch.pending:
                 states.stop(connection, batch, "cancelled", why)
                 batches.save(connection, batch)
@@ -133,12 +129,13 @@ def existing(
 
 def public(connection: Connection, monitor: MonitorRecord) -> Monitor:
     given = monitor.definition
-    current = monitors.current_batches(connection, monitor.id, day_batches.midnight())
-    today = day_batches.of_today(current)
+    current = monitors.current_batches(connection, monitor.id, midnight())
     problems = [monitor.problem]
-    if today and today[-1].status_code == day_batches.AT_CAP:
-        problems.append("Today's budget is spent. It picks again at midnight UTC.")
     problems += [batch.status_reason for batch in current if batch.status == "paused"]
+    if current and day_batches.budget_left(connection, monitor, current) < (
+        day_batches.expected_cost(current[-1]) * current[-1].grades_per_item
+    ):
+        problems.append("Today's budget is spent, or is needed for the grades that are waiting.")
     return Monitor(
         id=monitor.id,
         name=monitor.name,
@@ -152,7 +149,7 @@ def public(connection: Connection, monitor: MonitorRecord) -> Monitor:
         paused=monitor.paused,
         counts=MonitorCounts(**monitor.counts),
         pending=sum(batch.pending for batch in current),
-        cost_usd_today=savings.total(0, *(batch.cost_usd for batch in today)),
+        cost_usd_today=monitor_spending.today(connection, monitor.id).cost_usd,
         batch_id=monitor.batch_id,
         problem=next(filter(None, problems), None),
         alerts=(monitor.alert_state or {}).get("firing", []),

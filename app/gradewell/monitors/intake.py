@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,10 +17,11 @@ from gradewell.budgets.estimates import estimate
 from gradewell.core import limits
 from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid, InvalidItems, Overloaded
-from gradewell.core.ids import item_id, new_id, now
+from gradewell.core.ids import item_id, midnight, new_id, now
 from gradewell.core.text import as_text, digest
 from gradewell.datasets import Row
 from gradewell.grading.planner import Planner
+from gradewell.judge.prices import Pricing
 from gradewell.monitors import control, day_batches
 from gradewell.schemas.monitors import MonitorCounts
 from gradewell.store import batches, chunks, grades, monitors
@@ -28,6 +30,9 @@ from gradewell.store.database import Connection
 from gradewell.store.monitors import MonitorRecord
 
 _RETRY_SECONDS = 5
+# A call reserves a token for each byte, where about four are estimated, at the price of writing
+# to the provider's cache.
+_RESERVED_PER_TOKEN = 5
 
 # One thread, so that a flood of spans leaves the others, and most of the GIL, to live grades.
 _planning = ThreadPoolExecutor(1, "gradewell-monitors")
@@ -52,6 +57,8 @@ class _Selection:
     counts: Counter[str]
     items: dict[str, ValidItem] = field(default_factory=dict)
     """By their candidates' keys."""
+    costs: dict[str, float] = field(default_factory=dict)
+    """Of the items, as estimated. Empty if the judge has no price."""
     batch: BatchRecord | None = None
     """A new batch for the items, in case the monitor has none that is open."""
     problem: str | None = None
@@ -108,7 +115,7 @@ async def take(
         return Counter()
     for selection in selections:
         if (batch := selection.batch) and (pricing := await backend.judge(batch.judge).pricing()):
-            batch.cost_each = estimate(pricing, batch.questions_each, batch.tokens_each).cost_usd
+            _price(selection, batch, pricing)
     stored = await backend.database.write(lambda conn: [_store(conn, one) for one in selections])
     for batch_id in filter(None, stored):
         backend.schedule(batch_id)
@@ -177,6 +184,20 @@ def _plan(
         selection.batch = batch
 
 
+def _price(selection: _Selection, batch: BatchRecord, pricing: Pricing) -> None:
+    batch.cost_each = estimate(pricing, batch.questions_each, batch.tokens_each).cost_usd
+    budget = selection.monitor.budget
+    for key, item in selection.items.items():
+        calls = sum(plan.most_calls for plan in item.plans)
+        tokens = sum(plan.prompt_tokens for plan in item.plans)
+        selection.costs[key] = estimate(pricing, calls, tokens).cost_usd
+        if calls and budget is not None:
+            reserved = estimate(pricing, 1, _RESERVED_PER_TOKEN * tokens / calls).cost_usd
+            if reserved > budget:  # It could wait for ever, and hold up those behind it.
+                selection.costs[key] = math.inf
+                selection.problem = "One call for an item could cost more than a day's budget."
+
+
 def _store(connection: Connection, selection: _Selection) -> str | None:
     """Returns the id of the batch that has new grades, if any."""
     monitor = monitors.find(connection, id=selection.monitor.id, lock=True)
@@ -186,9 +207,19 @@ def _store(connection: Connection, selection: _Selection) -> str | None:
     known = monitors.known_spans(connection, monitor.id, selection.items)  # Sent twice at once.
     items = {key: item for key, item in selection.items.items() if key not in known}
     selection.counts["seen"] -= len(known)
-    if items and selection.batch:
-        is_added = _add(connection, monitor, selection.batch, items)
-        selection.counts["picked" if is_added else "over_budget"] = len(items)
+    if items and (new := selection.batch):
+        current = monitors.current_batches(connection, monitor.id, midnight(), lock=True)
+        _refuse_if_behind(monitor, current)
+        left = day_batches.budget_left(connection, monitor, current)
+        picks = {}
+        for key, item in items.items():
+            if (cost := selection.costs.get(key, 0)) <= left:
+                picks[key] = item
+                left -= cost
+        selection.counts.update(picked=len(picks), over_budget=len(items) - len(picks))
+        if picks:
+            batch = day_batches.open_batch(connection, monitor, current, new)
+            _add(connection, monitor, batch, new, picks)
     if items or selection.problem:
         monitor.problem = selection.problem
     monitor.count(selection.counts)
@@ -197,16 +228,13 @@ def _store(connection: Connection, selection: _Selection) -> str | None:
 
 
 def _add(
-    connection: Connection, monitor: MonitorRecord, new: BatchRecord, items: dict[str, ValidItem]
-) -> bool:
-    """Adds the items to the monitor's open batch, unless the day's budget is spent."""
-    current = monitors.current_batches(connection, monitor.id, day_batches.midnight(), lock=True)
-    _refuse_if_behind(monitor, current)
-    new.key_id = monitor.key_id
-    batch = day_batches.open_batch(connection, monitor, current, new)
-    day_batches.share_budget(connection, monitor, current)
-    if batch.status_code == day_batches.AT_CAP:
-        return False
+    connection: Connection,
+    monitor: MonitorRecord,
+    batch: BatchRecord,
+    new: BatchRecord,
+    items: dict[str, ValidItem],
+) -> None:
+    """Adds the items to `batch`. `new` has the means of their sizes and costs."""
     first, moment = monitor.next_item, now()
     rows = [
         row
@@ -226,4 +254,3 @@ def _add(
     if batch.status == "completed":
         states.start(batch)
     batches.save(connection, batch)
-    return True

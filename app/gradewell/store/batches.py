@@ -90,6 +90,7 @@ class BatchRecord:
     saved: SavedByKind | None = field(default_factory=dict)
     """What its finished grades saved. None for a batch from before savings were counted."""
     max_cost_usd: float | None = None
+    """For a monitor's batch, the budget for each day, which its other batches share."""
     cap_used_usd: float = 0
     """The cost, with each call whose cost is not known counted at its reservation."""
     label_overlap: float = 0.2

@@ -11,7 +11,7 @@ from gradewell.store.database import Connection
 from gradewell.store.filters import with_status
 from gradewell.store.grades import statuses
 from gradewell.store.provider_requests import ITEM_IS_PARKED
-from gradewell.store.tables import chunks, grades
+from gradewell.store.tables import batches, chunks, grades
 
 _NO_HOLD = 2**31
 _ONE = chunks.select().where(chunks.c.id == sa.bindparam("chunk_id"))
@@ -126,11 +126,18 @@ def update(connection: Connection, /, chunk_id: str, **values: str | float) -> N
     connection.execute(chunks.update().filter_by(id=chunk_id).values(values))
 
 
-def any_uncapped(connection: Connection, batch_id: str) -> bool:
-    query = sa.select(chunks.c.id).filter_by(batch_id=batch_id, uncapped=True)
+def any_uncapped(connection: Connection, batch: BatchRecord) -> bool:
+    query = sa.select(chunks.c.id).where(_under_cap_of(batch), chunks.c.uncapped)
     return connection.execute(query).first() is not None
 
 
-def reserved(connection: Connection, batch_id: str) -> float:
-    total = sa.select(sa.func.sum(chunks.c.reserved)).where(chunks.c.batch_id == batch_id)
+def reserved(connection: Connection, batch: BatchRecord) -> float:
+    total = sa.select(sa.func.sum(chunks.c.reserved)).where(_under_cap_of(batch))
     return connection.scalar(total) or 0
+
+
+def _under_cap_of(batch: BatchRecord) -> sa.ColumnElement[bool]:
+    """A monitor's batches share one cap."""
+    if batch.monitor_id is None:
+        return chunks.c.batch_id == batch.id
+    return chunks.c.batch_id.in_(sa.select(batches.c.id).filter_by(monitor_id=batch.monitor_id))

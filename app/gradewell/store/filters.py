@@ -10,7 +10,7 @@ from gradewell.schemas.grades import GradeFilter, GradeStatus
 from gradewell.store.causes import batches_of_monitor, grades_under
 from gradewell.store.items import grades_with_metadata, has_field
 from gradewell.store.search import contains_text
-from gradewell.store.tables import NOT_GRADED, batches, grades
+from gradewell.store.tables import NOT_GRADED, batches, grades, monitors
 
 HIDDEN = ("loading", "deleting")
 """Statuses in which a batch is only partly stored, so that it and its grades are not shown."""
@@ -78,6 +78,13 @@ def matching(wanted: GradeFilter, start: str = "", project: str = "") -> list[An
             batches_of_monitor(project, monitor or "") if is_of_monitor else [wanted.batch or ""]
         )
         found.append(column.id.in_(grades_under(searched, wanted.rubric, wanted.cause)))
+    if monitor is not None and wanted.batch is None:
+        # Regrades inherit the tag, and any caller can send it. If no monitor has that name, it is
+        # metadata like any other.
+        is_a_monitor = sa.exists().where(
+            monitors.c.project == project, monitors.c.key == monitor.lower()
+        )
+        found.append(~is_a_monitor | column.batch_id.in_(batches_of_monitor(project, monitor)))
     if wanted.system is not None:
         found.append((column.system == wanted.system) | (column.system_b == wanted.system))
     if wanted.min_score is not None:

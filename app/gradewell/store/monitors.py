@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gradewell.core.ids import item_ids, now
+from gradewell.store import monitor_spending
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN, with_status
@@ -61,6 +62,7 @@ class MonitorRecord:
 def add(connection: Connection, monitor: MonitorRecord) -> None:
     row = {name: getattr(monitor, name) for name in MonitorRecord.__dataclass_fields__}
     connection.execute(monitors.insert(), row)
+    monitor_spending.start(connection, monitor.id)
 
 
 def save(connection: Connection, monitor: MonitorRecord) -> None:
@@ -73,7 +75,9 @@ def delete(connection: Connection, monitor_id: str) -> None:
     connection.execute(monitors.delete().filter_by(id=monitor_id))
 
 
-def find_all(connection: Connection, *, lock: bool = False, **columns: str) -> list[MonitorRecord]:
+def find_all(
+    connection: Connection, /, *, lock: bool = False, **columns: str
+) -> list[MonitorRecord]:
     """Those with these values, by name. Lock a monitor before any of its batches."""
     query = monitors.select().filter_by(**columns).order_by(monitors.c.key)
     rows = connection.execute(query.with_for_update(key_share=True) if lock else query)
@@ -95,27 +99,21 @@ def current_batches(
     return [BatchRecord(**row) for row in rows.mappings()]
 
 
-def stopped_batches(connection: Connection) -> list[tuple[str, str]]:
-    """(monitor id, batch id) where a batch has pending grades that will never be made."""
-    at_cap = (batches.c.status == "paused") & (batches.c.status_code == "cost_cap")
-    query = sa.select(batches.c.monitor_id, batches.c.id).where(
+def cancelled_batches(connection: Connection) -> Sequence[str]:
+    """Monitors' batches with pending grades that will never be made."""
+    query = sa.select(batches.c.id).where(
         batches.c.monitor_id.is_not(None),
-        at_cap | (batches.c.status == "cancelled"),
+        batches.c.status == "cancelled",
         _PENDING > 0,
         ~sa.exists().where(chunks.c.batch_id == batches.c.id),
     )
-    return [(row.monitor_id, row.id) for row in connection.execute(query)]
+    return connection.scalars(query).all()
 
 
 def pending_grades(connection: Connection, batch_id: str, count: int) -> Sequence[str]:
     query = sa.select(grades.c.id).where(grades.c.id.between(*item_ids(batch_id)))
     query = query.where(*with_status("pending")).order_by(grades.c.id)
     return connection.scalars(query.limit(count)).all()
-
-
-def count_spans(connection: Connection, batch_id: str) -> int:
-    query = sa.select(sa.func.count()).where(monitor_spans.c.item_id.between(*item_ids(batch_id)))
-    return connection.execute(query).scalar_one()
 
 
 def known_spans(connection: Connection, monitor_id: str, keys: Collection[str]) -> set[str]:

@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     Dialect,
     Double,
@@ -361,6 +362,18 @@ monitor_spans = Table(
     Column("monitor_id", ForeignKey(monitors.c.id, ondelete="CASCADE"), primary_key=True),
     Column("key", Text, primary_key=True),
     Column("item_id", ForeignKey(items.c.id, ondelete="CASCADE"), nullable=False, index=True),
+)
+
+# One row for each monitor, with its latest day. It is apart from `monitors`, which is locked before
+# a batch, because workers change it while they hold a batch's lock.
+monitor_spending = Table(
+    "monitor_spending",
+    metadata,
+    Column("monitor_id", ForeignKey(monitors.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("day", Date, nullable=False),
+    Column("cap_used_usd", Double, nullable=False),
+    Column("cost_usd", Double),
+    Column("dearest_call", Double, nullable=False),
 )
 
 # Items that a worker has claimed. The id is also that of the job, and `owner` changes each time
