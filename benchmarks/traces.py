@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import json
+import math
 import os
 import random
 import re
@@ -73,7 +74,7 @@ def export(url: str, rate: float, seconds: float) -> None:
     def send(first: int) -> list[str]:
         requests, replies = Requests(), []
         with httpx2.Client(base_url=url, timeout=None) as http:
-            for number in range(first, round(rate * seconds / SPANS_IN_REQUEST), EXPORTERS):
+            for number in range(first, math.ceil(rate * seconds / SPANS_IN_REQUEST), EXPORTERS):
                 body, _ = requests.new()
                 time.sleep(max(0, started + number * SPANS_IN_REQUEST / rate - time.monotonic()))
                 if time.monotonic() > started + seconds:
@@ -83,6 +84,7 @@ def export(url: str, rate: float, seconds: float) -> None:
                 replies.append(f"{reply.status_code}{retry}")
         return replies
 
+    print("ready", flush=True)
     started = time.monotonic()
     with ThreadPoolExecutor(EXPORTERS) as exporters:
         replies = Counter(one for some in exporters.map(send, range(EXPORTERS)) for one in some)
@@ -117,10 +119,11 @@ def stream(gradewell: Service, sample: float, rate: float, seconds: float) -> No
         while not ended.wait(seconds / 6):
             megabytes.append(f"{gradewell.megabytes:.0f}")
 
-    threading.Thread(target=watch_memory, daemon=True).start()
     # The exporters have a process of their own, so that their work delays no timing here.
     flags = f"--export-to={gradewell.http.base_url}", f"--rate={rate}", f"--seconds={seconds}"
     with process(sys.executable, __file__, *flags, stdout=-1) as exporters:
+        exporters.stdout.readline()
+        threading.Thread(target=watch_memory, daemon=True).start()
         print(f"  single grades, meanwhile: {latencies(gradewell, seconds)}")
         sent = json.loads(exporters.communicate()[0])
     ended.set()

@@ -8,7 +8,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -89,13 +89,15 @@ class _ProtobufReader:
         lost = span.dropped_attributes_count > 0
         return _if_valid(Span(*ids, span.name, *times, attributes, resource, lost))
 
-    def _attributes(self, pairs: Iterable[KeyValue]) -> dict[str, Any]:
-        return {pair.key: self._value(pair.value) for pair in pairs}
+    def _attributes(self, pairs: Sequence[KeyValue]) -> dict[str, Any]:
+        self._count(len(pairs))
+        # Most values are text, and it is much quicker to take that than to ask for their kind.
+        return {pair.key: pair.value.string_value or self._value(pair.value) for pair in pairs}
 
     def _value(self, value: AnyValue) -> Any:
-        self._count()
         match kind := value.WhichOneof("value"):
             case "array_value":
+                self._count(len(value.array_value.values))
                 return [self._value(one) for one in value.array_value.values]
             case "kvlist_value":
                 return self._attributes(value.kvlist_value.values)
@@ -124,8 +126,8 @@ class _ProtobufReader:
             if (field, wire_type) == (number, _LENGTH_PREFIXED):
                 yield message[start:at]
 
-    def _count(self) -> None:
-        self._values_left -= 1
+    def _count(self, values: int = 1) -> None:
+        self._values_left -= values
         if self._values_left < 0:
             raise _too_large(f"{limits.TRACE_BODY_VALUES:,} values")
 
