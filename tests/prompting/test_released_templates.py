@@ -22,6 +22,7 @@ SYSTEM = {
 @pytest.mark.parametrize("trusted", [False, True])
 def test_templates_render_as_they_did(trusted):
     values, *cases = map(json.loads, RECORDED.read_bytes().splitlines())
+    values |= {"tools": "TOOLS", "conversation": [], "rubrics": []}  # 0.1.0 had none of these.
     assert len(cases) > 400
     for case in cases:
         source, syntax = case["source"], case["syntax"]

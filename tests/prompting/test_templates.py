@@ -36,6 +36,7 @@ VALUES = {
     "fields": FIELDS,
     "verdicts": "yes or no",
     "feedback": True,
+    "tools": "TOOLS",
 }
 REQUIRED = "{{ instruction }}{{ response }}{{ rubric }}"
 ANY_TEXT = st.text(st.characters(exclude_categories=()))
@@ -111,6 +112,11 @@ def render(source, *, trusted=False, **values):
         "{{ 'one two three' | wordwrap(7) }}{{ '<b>a</b> b' | striptags }}{{ 'a b' | urlencode }}",
         "{% for x in [1, [2, [3]]] recursive %}{{ loop.depth }}"
         "{{ loop(x) if x is iterable else x }}{% endfor %}",
+        "{% for x in [[1, [2]]] recursive %}{% set outer = loop %}{% for y in x %}"
+        "{{ outer([y]) if y is iterable else y }}{% endfor %}{% endfor %}",
+        "{% for t in 'ab' %}{% block a scoped %}{{ loop.index }}{% endblock %}{% endfor %}",
+        "{% if not tools %}{% set tools = 'none' %}{% endif %}{{ tools }}",
+        "{% macro tools() %}<{{ fields.topic }}>{% endmacro %}{{ tools() }}",
         "{% macro m(n) %}{{ n }}{{ m(n - 1) if n }}{% endmacro %}{{ m(3) }}",
         "{% macro m() %}{{ caller(1) }}{{ varargs[0] }}{{ kwargs.k }}{% endmacro %}"
         "{% call(n) m(2, k=3) %}{{ n }}{% endcall %}",
@@ -184,6 +190,10 @@ def test_a_faulty_template_is_refused_before_it_runs(source, message):
         ("{{ fields.no | upper }}", "`fields.no` is missing"),
         ("{{ fields.people | map(attribute='pet') }}", "`pet` is missing"),
         ("{{ 1 / 0 }}", "division by zero"),
+        ("{% if false %}{% set tools = 1 %}{% endif %}{{ tools }}", "`tools` is missing"),
+        ("{% for t in 'a' %}{{ loop.previtem }}{% endfor %}", "`loop.previtem` is missing"),
+        ("{{ '{0} {}'.format(1, 2) }}", "cannot switch from manual field"),
+        ("{{ fields.people | sort(attribute='a,b') }}", "`a` is missing"),
         ("{{ rubric + 1 }}", "can only concatenate str"),
         ("{% for x in 3 %}{% endfor %}", "not iterable"),
         ("{% set a, b = [1] %}", "not enough values to unpack"),

@@ -17,6 +17,8 @@ _TAGS_THAT_LOAD_FILES: dict[type, str] = {
     nodes.Include: "include",
 }
 _SET_IN_A_MACRO = {"caller": True, "kwargs": True, "varargs": True}
+# Stored templates are older than these variables, and may use the names for values of their own.
+OWN_ONCE_SET = {"conversation", "rubrics", "tools"}
 
 # The names that a template has set: True where that is certain, False where an `if` decides.
 # Chained, since a copy for every tag would take quadratic time.
@@ -29,8 +31,8 @@ def check(tree: nodes.Template, known: Sequence[str]) -> set[str]:
     names = {macro.name for macro in tree.find_all(nodes.Macro)}
     if tree.find(nodes.Block):
         names.add("self")
-    checker = _Checker(known)
-    checker.visit(tree.body, ChainMap({}, dict.fromkeys(names, False)))
+    checker = _Checker(known, names)
+    checker.visit(tree.body, ChainMap())
     return checker.used
 
 
@@ -39,8 +41,9 @@ def unknown_variable(name: str, known: Iterable[str]) -> str:
 
 
 class _Checker:
-    def __init__(self, known: Sequence[str]) -> None:
+    def __init__(self, known: Sequence[str], macros: set[str]) -> None:
         self._known = known
+        self._macros = macros
         self.used: set[str] = set()
 
     def visit(self, children: Iterable[nodes.Node | None], scope: Scope) -> None:
@@ -54,12 +57,13 @@ class _Checker:
             case nodes.Name() if node.ctx != "load":
                 scope[node.name] = True
             case nodes.Name() | nodes.NSRef():
-                if node.name in self._known and not scope.get(node.name):
+                is_own = node.name in scope if node.name in OWN_ONCE_SET else scope.get(node.name)
+                if node.name in self._known and not is_own:
                     self.used.add(node.name)
-                elif node.name not in scope:
+                elif node.name not in scope and node.name not in self._macros:
                     _refuse(node, unknown_variable(node.name, self._known))
             case nodes.Call(node=nodes.Name(name=name)):
-                if name not in scope and name not in FUNCTIONS:
+                if name not in scope and name not in self._macros and name not in FUNCTIONS:
                     _refuse(node, f"there is no function or macro `{name[:60]}`")
                 self.visit(node.iter_child_nodes(exclude=("node",)), scope)
             case nodes.Assign():

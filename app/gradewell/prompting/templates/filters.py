@@ -113,6 +113,10 @@ def _dictsort(
     return filters.do_dictsort(owner, case_sensitive, by, bool(reverse))
 
 
+def center(value: str, width: int = 80, fill: str = " ") -> str:
+    return value.center(width, fill)
+
+
 def replace(value: Any, old: Any, new: Any, count: int | None = None) -> str:
     return as_text(value).replace(as_text(old), as_text(new), -1 if count is None else count)
 
@@ -122,6 +126,7 @@ def _fence(value: Any, name: str) -> str:
 
 
 _OWN: dict[str, Function] = {
+    "center": center,
     "dictsort": _dictsort,
     "e": _escape,
     "escape": _escape,

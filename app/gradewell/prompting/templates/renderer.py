@@ -62,8 +62,9 @@ class Renderer:
             self.variables |= used
             return partial(braces.render, parts)
         tree = SANDBOX.parse(text)
-        self.variables |= check(tree, source.known)
-        return SANDBOX.from_string(rewritten(tree, source.known)).generate
+        used = check(tree, source.known)
+        self.variables |= used
+        return SANDBOX.from_string(rewritten(tree, source.known, used)).generate
 
     def _render(self, part: str, values: Values, chars_left: int) -> str:
         if part not in self._parts:

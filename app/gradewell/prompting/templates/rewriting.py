@@ -1,29 +1,51 @@
 """Edits a parsed template where Jinja has no setting for the meaning that stored ones rely on."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
-from gradewell.prompting.templates.sandbox import CALLED, FUNCTIONS, LOOK_UP
+from gradewell.prompting.templates.checks import OWN_ONCE_SET
+from gradewell.prompting.templates.sandbox import CALLED, FUNCTIONS, LOOK_UP, LOOP_DATA
+from gradewell.prompting.templates.values import OWN
 
-_CAPTURED = "__captured"
+_CAPTURED = "__gradewell_captured"
 
 
-def rewritten(tree: nodes.Template, variables: Iterable[str]) -> nodes.Template:
+def rewritten(tree: nodes.Template, known: Sequence[str], used: set[str]) -> nodes.Template:
+    """`used` holds those of the `known` variables that the template reads."""
     assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
-    macros = {node.name for node in tree.body if isinstance(node, nodes.Macro)}
-    _Rewriter({*FUNCTIONS, *macros.intersection([*variables, *assigned])}).visit(tree)
+    macros = {node.name: node for node in tree.body if isinstance(node, nodes.Macro)}
+    special = {"kwargs", "varargs", "self", *(OWN_ONCE_SET - used)}
+    if not tree.find(nodes.CallBlock):
+        special.add("caller")
+    own = assigned & special
+    if not any(loop.recursive for loop in tree.find_all(nodes.For)):
+        own.add("loop")
+    called = {*FUNCTIONS, *(macros.keys() & {*known, *assigned, *special, *own})}
+    _Rewriter(macros, called, own).visit(tree)
     # Without a read at the top, Jinja hides a variable from each tag ahead of a `set` of its name.
-    tree.body[:0] = [nodes.ExprStmt(nodes.Name(name, "load")) for name in sorted(variables)]
+    tree.body[:0] = [nodes.ExprStmt(nodes.Name(name, "load")) for name in sorted(known)]
     tree.set_lineno(1)
     return tree
 
 
 class _Rewriter(NodeTransformer):
-    def __init__(self, renamed: set[str]) -> None:
-        self._renamed = renamed
+    def __init__(self, macros: dict[str, nodes.Macro], called: set[str], own: set[str]) -> None:
+        self._own_parameters = {
+            name: own & {arg.name for arg in macro.args} for name, macro in macros.items()
+        }
+        self._called = called
         """The functions, and the macros that have a variable's name."""
+        self._own = own
+
+    def visit_Name(self, node: nodes.Name | nodes.NSRef) -> nodes.Node:
+        """A variable that the template sets, such as `caller`, has no special meaning."""
+        if node.name in self._own:
+            node.name += OWN
+        return node
+
+    visit_NSRef = visit_Name
 
     def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
         """`fields.items` is the key of that name, and never the method."""
@@ -39,8 +61,12 @@ class _Rewriter(NodeTransformer):
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         """`fields.items()` is the method, and `context()` the macro beside the variable."""
         callee = node.node
-        if isinstance(callee, nodes.Name) and callee.name in self._renamed:
-            callee.name += CALLED
+        if isinstance(callee, nodes.Name):
+            for keyword in node.kwargs:
+                if keyword.key in self._own_parameters.get(callee.name, ()):
+                    keyword.key += OWN
+            if callee.name in self._called:
+                callee.name += CALLED
         if not isinstance(callee, nodes.Getattr):
             return self.generic_visit(node)
         node.node = callee.node
@@ -49,7 +75,7 @@ class _Rewriter(NodeTransformer):
         return node
 
     def visit_Macro(self, node: nodes.Macro) -> nodes.Node:
-        if node.name in self._renamed:
+        if node.name in self._called:
             node.name += CALLED
         return self.generic_visit(node)
 
@@ -61,6 +87,7 @@ class _Rewriter(NodeTransformer):
     def visit_FilterBlock(self, node: nodes.FilterBlock) -> nodes.Node:
         """A `filter` tag prints its result as JSON."""
         self.generic_visit(node)
+        node.body = _in_own_scope(node.body)
         node.filter = _filter("string", node.filter)
         return node
 
@@ -70,19 +97,27 @@ class _Rewriter(NodeTransformer):
         return self.generic_visit(node)
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
-        """A loop's `if` sees all items before the body runs. Reading `loop.length` forces that."""
+        """`loop` is data. Making it also runs the loop's `if` on all items, ahead of the body."""
+        reads_loop = any(name.name == "loop" for name in node.find_all(nodes.Name))
         self.generic_visit(node)
-        if node.test:
-            length = nodes.Getattr(nodes.Name("loop", "load"), "length", "load")
-            node.body.insert(0, nodes.ExprStmt(length, lineno=node.lineno))
+        if reads_loop or node.test:
+            data = _filter(LOOP_DATA, nodes.Name("loop", "load", lineno=node.lineno))
+            target = nodes.Name("loop" + OWN, "store")
+            node.body.insert(0, nodes.Assign(target, data, lineno=node.lineno))
         return node
 
     def visit_AssignBlock(self, node: nodes.AssignBlock) -> list[nodes.Node]:
         """Jinja lets `{% set fields.x %}…{% endset %}` change any object. A plain `set` checks."""
         self.generic_visit(node)
+        node.body = _in_own_scope(node.body)
         assign = nodes.Assign(node.target, nodes.Name(_CAPTURED, "load"), lineno=node.lineno)
         node.target = nodes.Name(_CAPTURED, "store")
         return [node, assign]
+
+
+def _in_own_scope(body: list[nodes.Node]) -> list[nodes.Node]:
+    """Keeps what a block sets from the arguments of the block's filter."""
+    return [nodes.Scope(body)]
 
 
 def _filter(name: str, value: nodes.Expr, *args: nodes.Expr) -> nodes.Filter:

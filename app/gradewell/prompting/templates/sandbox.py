@@ -9,24 +9,55 @@ from functools import partial
 from typing import Any
 
 from jinja2 import Undefined, pass_context, utils
-from jinja2.runtime import Context
+from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from gradewell.core import limits
 from gradewell.prompting.templates.errors import exceeded
-from gradewell.prompting.templates.filters import FILTERS, TESTS, Function, replace
+from gradewell.prompting.templates.filters import FILTERS, TESTS, Function, center, replace
 from gradewell.prompting.templates.values import BraceFormatter, Missing, as_text, percent_format
 
 LOOK_UP = "look up"
 """The filter that `rewriting` puts in place of `a.b` and `a[b]`."""
+LOOP_DATA = "loop data"
+"""The filter with which `rewriting` turns Jinja's `loop` into a `_Loop`."""
 CALLED = "__called"
 """Added to a function's name, so that a template can have a variable `range` and call `range()`."""
 
 _JSON_TYPES = (str, dict, list, int, float, type(None))
+_LOOP_KEYS = (
+    "index",
+    "index0",
+    "revindex",
+    "revindex0",
+    "first",
+    "last",
+    "length",
+    "previtem",
+    "nextitem",
+)
 
 
 class _Namespace(dict[str, Any], utils.Namespace):
     """A `namespace()` that can be read and printed as any other object can."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if isinstance(value, Undefined):
+            self.pop(name, None)
+        else:
+            super().__setitem__(name, value)
+
+
+class _Loop(dict[str, Any]):
+    """One pass of a loop, which can be kept, read and printed as any other object can."""
+
+    def __init__(self, loop: LoopContext) -> None:
+        values = ((key, getattr(loop, key)) for key in _LOOP_KEYS)
+        super().__init__((key, value) for key, value in values if not isinstance(value, Undefined))
+        self.changed = loop.changed
+
+    def cycle(self, *options: Any) -> Any:
+        return options[self["index0"] % len(options)]
 
 
 def _range(*bounds: int) -> list[int]:
@@ -57,7 +88,7 @@ _OBJECT_METHODS: dict[str, Function] = {
     "values": lambda owner: list(owner.values()),
 }
 _TEXT_METHODS: dict[str, Function] = {
-    "center": lambda owner, width=80, fill=" ": owner.center(width, fill),
+    "center": center,
     "endswith": lambda owner, affix, *bounds: owner.endswith(_affixes(affix), *bounds),
     "join": lambda owner, items: owner.join(map(as_text, items)),
     "ljust": lambda owner, width=80, fill=" ": owner.ljust(width, fill),
@@ -103,12 +134,12 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             optimized=False,  # The optimizer would compute `9 ** 9 ** 9` in a branch never taken.
         )
         self.binop_table |= {"+": _add, "%": _modulo}
-        self.filters = {**FILTERS, LOOK_UP: self._look_up}
+        self.filters = {**FILTERS, LOOK_UP: self._look_up, LOOP_DATA: _Loop}
         self.tests = TESTS
         self.globals = {name + CALLED: function for name, function in FUNCTIONS.items()}
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        """A key or an index. Only Jinja's own objects, such as `loop`, have attributes too."""
+        """A key or an index. Only Jinja's own objects, such as a cycler, have attributes too."""
         if not isinstance(obj, _JSON_TYPES) and type(obj) is not tuple:
             return super().getitem(obj, argument)
         try:

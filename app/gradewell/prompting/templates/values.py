@@ -7,6 +7,9 @@ from typing import Any, NoReturn
 from jinja2 import ChainableUndefined, StrictUndefined, Undefined
 from jinja2.sandbox import SandboxedFormatter
 
+OWN = "__own"
+"""Added to a template's own variable, where Jinja or the service has one of the same name."""
+
 _PERCENT = re.compile(r"%(?:%|(?:\((\w+)\))?([-+ 0#]*+\d*+(?:\.\d*+)?[a-zA-Z]))?")
 
 
@@ -17,7 +20,7 @@ class Missing(ChainableUndefined, StrictUndefined):
 
     @property
     def _undefined_message(self) -> str:
-        name = str(self._undefined_name)[-120:]
+        name = str(self._undefined_name).removesuffix(OWN)[-120:]
         return self._undefined_hint or f"`{name}` is missing; use `is defined` or `| default(...)`"
 
 
