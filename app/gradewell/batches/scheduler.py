@@ -31,6 +31,8 @@ Enqueue = Callable[[Connection, str], None]
 _POLL_SECONDS = 0.25
 # A job costs several milliseconds, so a chunk should be worth about this much of a judge's time.
 _CHUNK_SECONDS = 0.5
+# A monitor's picks come a few at a time. Once it has caught up, they gather for this long.
+_GATHER_SECONDS = 1.0
 _MOST_ITEMS = 200
 _MOST_TOKENS_HELD = 16_000_000
 # A job that has not started here by then was taken by another worker.
@@ -58,6 +60,8 @@ class Scheduler:
         self._lane_loads = defaultdict[tuple[str, str], float](float)
         self._lane_targets: dict[tuple[str, str], float] = {}
         """By judge and lane, the load below which more is to be claimed."""
+        self._gathering: dict[str, float] = {}
+        """Monitors' batches that have caught up, and when to claim from each again."""
         self.workers = 1
         self.running: set[asyncio.Task[object]] = set()
 
@@ -124,6 +128,8 @@ class Scheduler:
             float, {k: load for k, load in self._lane_loads.items() if load > 1e-6}
         )
         self._lane_targets = {}
+        self._gathering = {key: end for key, end in self._gathering.items() if end > moment}
+        claimable = [one for one in claimable if one.id not in self._gathering]
         sharing = Counter(judge for judge, _ in {(one.judge, lane_of(one)) for one in claimable})
         claimed = False
         for batch in claimable:
@@ -141,6 +147,8 @@ class Scheduler:
                 )
                 if chunk.id not in self._loads:
                     self._set_load(chunk.id, expected)
+                if batch.monitor_id and chunk.positions[-1] + 1 >= batch.total:
+                    self._gathering[batch.id] = moment + _GATHER_SECONDS
                 self._on_enqueued()
                 claimed = True
         return claimed

@@ -39,7 +39,7 @@ class Receiver:
 
     async def receive(self, backend: Backend, caller: Caller, given: Iterable[Span | None]) -> int:
         """Returns how many were invalid, once the picked ones are stored."""
-        found = await backend.database.read(monitors.find_all, project=caller.project)
+        found = await backend.database.look_up(monitors.find_all, project=caller.project)
         share = max((one.sample for one in found if not one.paused), default=0)
         spans, invalid = [], 0
         sampled: dict[str, dict[str, Span]] = defaultdict(dict)
