@@ -6,6 +6,11 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.util.genai.types import InputMessage, OutputMessage, TextPart
 
 from gradewell.core.conversations import conversation_in
 from gradewell.core.errors import Invalid
@@ -45,6 +50,13 @@ def flattened(count):
         | {
             "gen_ai.request.choice.count": 2,
             "gen_ai.output.messages": [said("assistant", "So."), said("assistant", "Thus.")],
+        },
+        chat()
+        | {
+            "gen_ai.output.messages": [
+                {"role": "assistant", "parts": [{"type": "reasoning", "content": "Hm."}]},
+                said("assistant", "So."),
+            ]
         },
         {KIND: "LLM", "input.value": "Why?", "output.value": "So."},
         {"gen_ai.prompt.0.content": "Why?", "gen_ai.completion.0.content": "So."},
@@ -134,6 +146,33 @@ def test_an_agent_run_holds_the_tool_calls_beneath_it(tool):
     assert "response" not in item
     assert [turn.text for turn in conversation.turns] == ["Why?", "", "3 left", "So."]
     assert [(one.name, one.arguments) for one in conversation.calls] == [("stock", {"sku": 7})]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # The library's own, on import.
+def test_a_run_recorded_by_the_genai_library(monkeypatch):
+    from opentelemetry.util.genai.handler import TelemetryHandler
+
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "SPAN_ONLY")
+    handler = TelemetryHandler(tracer_provider=provider)
+    with handler.invoke_local_agent() as agent:
+        agent.conversation_id = "s1"
+        agent.input_messages = [InputMessage("user", [TextPart("Why?")])]
+        with handler.tool("stock") as tool:
+            tool.arguments, tool.tool_result = {"sku": 7}, "3 left"
+        with handler.retrieval() as retrieval:
+            retrieval.documents = [{"id": "a", "content": "Text"}]
+        agent.output_messages = [OutputMessage("assistant", [TextPart("So.")], "stop")]
+
+    body = encode_spans(exporter.get_finished_spans()).SerializeToString()
+    spans = list(otlp.protobuf_spans(body))
+    item = spans[-1].item(spans)
+    conversation = conversation_in(item["instruction"])
+
+    assert [turn.text for turn in conversation.turns] == ["Why?", "", "3 left", "So."]
+    assert [(one.name, one.arguments) for one in conversation.calls] == [("stock", {"sku": 7})]
+    assert (item["context"], item["metadata"]) == ([{"id": "a", "text": "Text"}], {"session": "s1"})
 
 
 def test_an_agent_run_without_content_takes_its_last_model_calls():
