@@ -173,7 +173,7 @@ def causes(
     """Have a judge name the causes of its newest low grades, and count them."""
     options = _given(rubric=rubric, max_score=max_score, judge=judge, max_cost_usd=max_cost_usd)
     with connect(url, api_key, work=True) as client:
-        found = client.find_monitor_causes(name, **options | {"refresh": refresh})
+        found = client.find_monitor_causes(name, refresh=refresh, **options)
     show_causes(found, as_json=as_json)
 
 

@@ -7,8 +7,7 @@ from datetime import timedelta
 from statistics import fmean
 from typing import NamedTuple
 
-from gradewell.core.ids import now
-from gradewell.monitors import day_batches
+from gradewell.core.ids import midnight, now
 from gradewell.schemas.alerts import AlertMessage, AlertState, Reason
 from gradewell.schemas.monitors import Alert, FiringAlert
 from gradewell.stats.alerts import has_recovered, low_run
@@ -59,7 +58,7 @@ class Watcher:
 
 
 def _with_batches(connection: Connection) -> list[tuple[MonitorRecord, list[BatchRecord]]]:
-    since = day_batches.midnight() - timedelta(days=1)  # Yesterday's may have just been finished.
+    since = midnight() - timedelta(days=1)  # Yesterday's may have just been finished.
     return [
         (monitor, monitors.current_batches(connection, monitor.id, since))
         for monitor in monitors.find_all(connection)
