@@ -8,6 +8,7 @@ from gradewell.core.errors import ConfigError
 from gradewell.monitors import export
 from gradewell.settings import load_settings
 from tests.support.api import eventually, ok
+from tests.support.collector import collector
 
 IDS = {"trace_id": "0af7651916cd43dd8448eb211c80319c", "span_id": "b7ad6b7169203331"}
 
@@ -76,6 +77,23 @@ def test_a_monitors_grade_reaches_its_span_after_an_outage_and_a_restart(
             "gradewell.grade.id": grade["id"],
         }.items()
     )
+
+
+def test_a_real_collector_reads_the_event(start, tmp_path):
+    output = tmp_path / "collector.log"
+    with collector(output) as url:
+        send(start({"export_grades": {"otlp_url": url}}, work=True), **IDS)
+        eventually(lambda: IDS["span_id"] in output.read_text())
+
+    assert {" ".join(line.split()) for line in output.read_text().splitlines()} >= {
+        "EventName: gen_ai.evaluation.result",
+        f"Trace ID : {IDS['trace_id']}",
+        f"Span ID : {IDS['span_id']}",
+        "-> gen_ai.evaluation.name: Str(helpfulness)",
+        "-> gen_ai.evaluation.score.value: Double(4)",
+        "-> gen_ai.evaluation.explanation: Str(Sound work.)",
+        "-> gradewell.monitor: Str(chat)",
+    }
 
 
 def test_a_failed_grade_has_an_error_and_no_score(start, receiver, judge):
