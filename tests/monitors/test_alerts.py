@@ -1,14 +1,19 @@
 import asyncio
+from datetime import timedelta
 from itertools import count
 
 import pytest
+import sqlalchemy as sa
 from standardwebhooks import Webhook
 
+from gradewell.core.ids import now
 from gradewell.jobs import engine
+from gradewell.monitors import alerts
 from gradewell.monitors.alerts import Watcher
 from gradewell.settings import load_settings
 from gradewell.store import deliveries
 from gradewell.store.migrate import open_database
+from gradewell.store.tables import grades
 from tests.support.api import eventually, ok
 from tests.support.scripted_judge import Raw, ScriptedJudge, error
 
@@ -70,6 +75,48 @@ async def check(workers=1):
     async with open_database(load_settings().database_url) as database:
         await asyncio.gather(*(Watcher(database).check() for _ in range(workers)))
         return await database.read(deliveries.count)
+
+
+async def spread_out(gap):
+    """Dates the grades so far as if one had come after each `gap`."""
+
+    def change(connection):
+        ids = connection.scalars(sa.select(grades.c.id).order_by(grades.c.id.desc())).all()
+        for age, grade_id in enumerate(ids):
+            connection.execute(
+                grades.update().filter_by(id=grade_id).values(created_at=now() - age * gap)
+            )
+
+    async with open_database(load_settings().database_url) as database:
+        await database.write(change)
+
+
+@pytest.mark.parametrize(
+    ("gap", "expected"), [(timedelta(minutes=15), ["low_score"]), (timedelta(days=7), [])]
+)
+def test_a_quiet_monitors_window_is_lengthened_up_to_30_days(
+    database_url, watch, judge, monkeypatch, gap, expected
+):
+    monkeypatch.setattr(engine, "_ALERT_SECONDS", 3600)
+    api = watch()
+    grade(api, judge, 1, 15)
+    asyncio.run(spread_out(gap))
+    asyncio.run(check())
+
+    assert firing(api) == expected
+
+
+def test_failed_grades_do_not_push_low_scores_out_of_the_window(watch, judge, monkeypatch):
+    monkeypatch.setattr(engine, "_ALERT_SECONDS", 3600)
+    monkeypatch.setattr(alerts, "_MOST_SCORES", 25)
+    api = watch()
+    grade(api, judge, 1, 15)
+    asyncio.run(check())
+    grade(api, judge, 4, 10)
+    grade(api, judge, None, 15)
+    asyncio.run(check())
+
+    assert firing(api) == ["low_score", "judge_failing"]
 
 
 def test_a_drop_alerts_once_and_recovers_once(database_url, watch, judge, receiver):
@@ -135,3 +182,18 @@ def test_a_judge_that_is_down_alerts_until_it_grades_again(watch, judge, receive
     judge.says("Good. [RESULT] 5")
     ok(api.patch("/v1/monitors/chat", json={"sample": 1}))  # A change tries the judge at once.
     assert events(receiver, 2)[1] == ("monitor.recovered", "judge_failing")
+
+
+def test_trying_a_judge_that_is_still_down_is_no_recovery(watch, judge, monkeypatch):
+    monkeypatch.setattr(engine, "_ALERT_SECONDS", 3600)
+    api = watch()
+    grade(api, judge, 4, 2)
+    judge.says(error(402))
+    send(api, 2)
+    eventually(lambda: api.fetch("/v1/monitors/chat")["problem"])
+    asyncio.run(check())
+    assert firing(api) == ["judge_failing"]
+    monkeypatch.setattr(alerts, "_is_down", lambda batch: False)  # As when its batch is resumed.
+    asyncio.run(check())
+
+    assert firing(api) == ["judge_failing"]

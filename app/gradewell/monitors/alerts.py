@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gradewell.core.ids import midnight, now
 from gradewell.schemas.alerts import AlertMessage, AlertState, Reason
 from gradewell.schemas.monitors import Alert, FiringAlert
-from gradewell.stats.alerts import has_recovered, low_run
+from gradewell.stats.alerts import USUAL_VALUES, has_recovered, low_run
 from gradewell.store import alerts, deliveries, monitors
 from gradewell.store.alerts import FinishedGrade
 from gradewell.store.batches import BatchRecord
@@ -91,7 +91,9 @@ def _changes(
         changes.append(_Change("low_score", False, text, ""))
     elif alert:
         window = timedelta(minutes=alert.window_minutes)
-        found = alerts.latest_grades(connection, monitor.id, rubric, _MOST_SCORES, window)
+        found = alerts.latest_scores(
+            connection, monitor.id, rubric, window, fewest_traces=USUAL_VALUES, most=_MOST_SCORES
+        )
         start = state.starts.get("low_score", "") if is_same_rule else ""
         changes.append(_score_change(found, alert, start, "low_score" in firing))
     return [change for change in changes if change]
@@ -104,15 +106,15 @@ def _judge_change(
     if down := next(filter(_is_down, current), None):
         cause = f" ({down.status_code})" if down.status_code else ""
         text = f"the judge {down.judge} is failing{cause}. Grades waiting: {down.pending:,}."
-        return None if is_firing else _Change("judge_failing", True, text, start, down.pending)
+        after = _after(found) if found else start  # Only a new grade shows that it is back.
+        return None if is_firing else _Change("judge_failing", True, text, after, down.pending)
     grades = [grade for grade in found if grade.id >= start]
     graded = [float(grade.error_code is None) for grade in grades]
     # A burst says little about the month, and must not put off the alert.
     rule = _LEAST_GRADED_SHARE, _per_month(found, timedelta(hours=1))
     if is_firing:
-        if all(graded) or has_recovered(graded, *rule):
-            after = _after(grades) if grades else start
-            return _Change("judge_failing", False, "the judge is grading again.", after)
+        if grades and (all(graded) or has_recovered(graded, *rule)):
+            return _Change("judge_failing", False, "the judge is grading again.", _after(grades))
     elif run := low_run(graded, *rule):
         codes = Counter(grade.error_code for grade in grades[-run:] if grade.error_code)
         text = (
@@ -127,7 +129,7 @@ def _score_change(
     found: Sequence[FinishedGrade], alert: Alert, start: str, is_firing: bool
 ) -> _Change | None:
     """A trace counts once, with its mean score, since its spans tend to go wrong together."""
-    scored = [grade for grade in found if grade.score is not None and grade.id >= start]
+    scored = [grade for grade in found if grade.id >= start]
     if not scored:
         return None
     low, high = scored[-1].scale_low, scored[-1].scale_high
