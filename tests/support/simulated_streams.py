@@ -51,20 +51,20 @@ def changes(stream, scores, looks=None):
     it is on, it is looked at after every tenth grade.
     """
     looks = _worth_a_look(stream, scores) if looks is None else np.asarray(looks)
-    start = end = 0
+    start = 0
 
-    def window():
+    def window(end):
         return scores[max(start, end - stream.window) : end]
 
     while True:
         for end in looks[np.searchsorted(looks, start, "right") :]:
-            if run := low_run(window(), *stream.rule):
+            if run := low_run(window(end), *stream.rule):
                 break
         else:
             return
         yield end
         start = end - run
-        while not has_recovered(window(), *stream.rule):
+        while not has_recovered(window(end), *stream.rule):
             end += 10
             if end > len(scores):
                 return
