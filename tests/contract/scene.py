@@ -75,6 +75,7 @@ class Watch:
     def __init__(self, home, judge):
         self._home, self._judge = home, judge
         self._database = sqlite3.connect(home / "gradewell.db")
+        self._rows = self._rows_version = None
 
     def close(self):
         self._database.close()
@@ -85,7 +86,7 @@ class Watch:
         own = {SECRET} | {row.id for row in before if row.project == "default" and row.id}
         unsent = [word for word in own if word not in repr(sample)]
         for caller, status in tries:
-            calls, version = self._judge.requests, self._version()
+            calls = self._judge.requests
             response = caller.ask(sample)
             if response.status_code != status if status else not succeeded(response):
                 yield f"{caller.name} got {response.status_code}, not {status or 'a success'}"
@@ -94,7 +95,7 @@ class Watch:
                 yield f"{caller.name} saw {seen}"
             if status and self._judge.requests != calls:
                 yield f"{caller.name} called the judge"
-            after = before if self._version() == version else self._stored()
+            after = self._stored()
             changed = {
                 row.table
                 for row in (() if after is before else before ^ after)
@@ -115,6 +116,12 @@ class Watch:
         }
 
     def _stored(self):
+        """Every row, which is read again only after a write."""
+        if (version := self._version()) != self._rows_version:
+            self._rows, self._rows_version = self._read_rows(), version
+        return self._rows
+
+    def _read_rows(self):
         rows = self._uploads()
         for table in metadata.tables.values():
             project, own_id = (name if name in table.c else "''" for name in ("project", "id"))
