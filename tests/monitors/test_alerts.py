@@ -106,6 +106,18 @@ def test_a_quiet_monitors_window_is_lengthened_up_to_30_days(
     assert firing(api) == expected
 
 
+def test_a_new_monitor_with_a_short_window_alerts_and_recovers_within_dozens(
+    watch, judge, receiver
+):
+    api = watch(ALERT | {"below": 3, "window_minutes": 0.05})
+    grade(api, judge, 5, 30)
+    grade(api, judge, 2, 30)
+    assert events(receiver, 1) == [("monitor.alerted", "low_score")]
+
+    grade(api, judge, 4, 30)
+    assert events(receiver, 2)[1:] == [("monitor.recovered", "low_score")]
+
+
 def test_failed_grades_do_not_push_low_scores_out_of_the_window(watch, judge, monkeypatch):
     monkeypatch.setattr(engine, "_ALERT_SECONDS", 3600)
     monkeypatch.setattr(alerts, "_MOST_SCORES", 25)

@@ -47,3 +47,8 @@ def test_scores_at_the_line_are_not_below_it(line):
 def test_recovery_takes_more_than_a_lucky_few_and_less_than_a_whole_window():
     assert not has_recovered([0.25] * 500 + [1] * 3, 0.6, 1000)
     assert has_recovered([0.25] * 500 + [1] * 20, 0.6, 1000)
+
+
+def test_a_short_drop_ends_within_dozens_of_good_scores_at_any_volume():
+    assert has_recovered([0] * 60 + [0.75] * 30, 0.5, 10**7)
+    assert not has_recovered([0] * 60 + [0.75] * 10, 0.5, 10**7)

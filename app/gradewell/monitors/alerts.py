@@ -143,8 +143,8 @@ def _score_change(
             first_ids.setdefault(grade.trace, grade.id)
     means = [fmean(scores) for scores in by_trace.values()]
     values = [(mean - low) / (high - low) for mean in means]
-    window = timedelta(minutes=alert.window_minutes if len(found) < _MOST_SCORES else 1)
-    rule = (alert.below - low) / (high - low), _per_month(found, window) * len(means) / len(scored)
+    per_month = _per_month(found, _least_time(found, alert)) * len(means) / len(scored)
+    rule = (alert.below - low) / (high - low), per_month
     if is_firing:
         if has_recovered(values, *rule):
             text = f"{alert.rubric} is no longer below {alert.below:g}."
@@ -157,6 +157,16 @@ def _score_change(
         )
         return _Change("low_score", True, text, list(first_ids.values())[-run], run, mean)
     return None
+
+
+def _least_time(found: Sequence[FinishedGrade], alert: Alert) -> timedelta:
+    """How long the window's grades count as having taken, if they came faster."""
+    if len(found) == _MOST_SCORES:
+        return timedelta(minutes=1)
+    if len({grade.trace for grade in found}) < USUAL_VALUES:
+        # They are all that it has had in 30 days. A first burst must not put off the alert.
+        return timedelta(days=1)
+    return timedelta(minutes=alert.window_minutes)
 
 
 def _per_month(grades: Sequence[FinishedGrade], shortest: timedelta) -> float:

@@ -27,6 +27,9 @@ _OTHER_WEIGHTS = {3.2: 0.05, 0.5: 0.05, 0.15: 0.02}
 _LARGEST_LOSS = 0.8
 """The share of the evidence that one value at the top of the scale may cancel."""
 _LEAST_ODDS = 100
+_SHORT_DROP = 200
+"""Fewer values than this give few chances to end an alert wrongly, however fast they come."""
+_QUIET_MONTH = 3000
 
 
 def low_run(values: Sequence[float], line: float, per_month: float) -> int:
@@ -48,6 +51,8 @@ def has_recovered(values: Sequence[float], line: float, per_month: float) -> boo
         return False
     if np.mean(values) >= line:
         return not _run_below(np.asarray(values), line, per_month)
+    if len(values) < _SHORT_DROP:
+        per_month = min(per_month, _QUIET_MONTH)
     return bool(_run_below(1 - np.asarray(values), 1 - line, per_month))
 
 
