@@ -20,7 +20,7 @@ def test_a_monitor_is_created_fed_changed_paused_and_deleted(command, judge):
         "--alert-below 3.5 --alert-window-minutes 30"
     )
     assert "service.name=shop" in shown
-    assert "helpfulness below 3.5 over 30 minutes" in shown
+    assert "helpfulness below 3.5 within 30 minutes (longer at low volume)" in shown
 
     with Client(os.environ["GRADEWELL_URL"]) as client:
         [monitor] = client.list_monitors()

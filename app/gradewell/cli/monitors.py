@@ -29,7 +29,10 @@ OneCall = Annotated[
 Budget = Annotated[float | None, typer.Option(help="The budget for each day in UTC.")]
 Below = Annotated[float | None, typer.Option(help="Alert when the mean is surely below this.")]
 AlertRubric = Annotated[str | None, typer.Option(help="Which of several rubrics to watch.")]
-Window = Annotated[float | None, typer.Option(help="How far back the mean goes. 60 at first.")]
+Window = Annotated[
+    float | None,
+    typer.Option(help="How far back to look, at least; further at low volume. 60 at first."),
+]
 Webhook = Annotated[str | None, typer.Option(help="A configured webhook to send alerts to.")]
 
 
@@ -210,7 +213,8 @@ def _show(monitor: "Monitor", *, as_json: bool) -> None:
     show(f"Spans: {seen} seen, {picked} picked, {unreadable} unreadable, {over_budget} over budget")
     show(f"Spent today: {spent}, with {monitor.pending:,} grades waiting")
     if alert := monitor.alert:
-        rule = f"{alert.rubric} below {alert.below:g} over {alert.window_minutes:g} minutes"
+        window = f"{alert.window_minutes:g} minutes (longer at low volume)"
+        rule = f"{alert.rubric} below {alert.below:g} within {window}"
         show(f"Alert: {rule}{f', to {alert.webhook}' if alert.webhook else ''}")
     for line in filter(None, (monitor.problem, *(one.text for one in monitor.alerts))):
         show(line)
