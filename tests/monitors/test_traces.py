@@ -199,3 +199,21 @@ def test_an_empty_request_succeeds_unless_too_many_wait(api, monkeypatch, media_
 
     assert (response.status_code, response.headers["retry-after"]) == (429, "1")
     assert response.headers["content-type"] == media_type
+
+
+@pytest.mark.parametrize("escapes", [1, 2])
+def test_half_an_emoji_loses_no_span(api, escapes):
+    """JavaScript leaves one where it cuts a string, and escapes it again in nested JSON."""
+    monitor(api)
+    body = encoded([span(1, chat(answer="Cut HALF")), span(2, chat(), trace=2)], JSON)
+
+    ok(send(api, body.replace(b"HALF", b"\\" * escapes + b"ud83d"), JSON))
+
+    assert sorted(grade["response"] for grade in grades(api)) == ["Cut \ufffd", "So."]
+
+
+def test_the_problem_says_why_a_span_is_unreadable(api):
+    monitor(api)
+    send(api, encoded([span(1, {"gen_ai.operation.name": "chat"})]))
+
+    assert "was not captured" in api.fetch("/v1/monitors/live")["problem"]

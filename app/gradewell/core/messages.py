@@ -24,6 +24,7 @@ _ROLE_NAMES: dict[Role, str] = {
     "tool": "tool function observation ipython function_response tool_response",
 }
 ROLES = {name: role for role, names in _ROLE_NAMES.items() for name in names.split()}
+_ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w)", re.IGNORECASE)
 _CALL_ROLES = ("function_call", "tool_call")
 
 _THINKING_TYPES = ("thinking", "redacted_thinking", "reasoning", "reasoning_text")
@@ -119,10 +120,20 @@ def read_call(call: Any) -> ToolCall:
 
 def parsed(value: Any) -> Any:
     """What JSON text stands for. Anything else is returned as it is."""
+    if not isinstance(value, str):
+        return value
     try:
-        return from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
+        return from_json(_whole_characters(value), allow_inf_nan=False)
     except ValueError:
         return value
+
+
+def _whole_characters(json_text: str) -> str:
+    """With U+FFFD for each half of a surrogate pair, escaped or not, which `from_json` refuses."""
+    text = storable(json_text)
+    if "\\ud" not in text:
+        return text
+    return _ESCAPES.sub(lambda found: "\ufffd" if found["half"] else found[0], text)
 
 
 def speaker_of(message: dict[str, Any]) -> Any:

@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
     """The same whenever it is sent again."""
     trace_id: str
     item: Callable[[], dict[str, Any]]
-    """Called only if it is in the sample. Raises `Invalid` if it is unreadable."""
+    """Called only if it is in the sample. Raises `Invalid`, quoting nothing, if unreadable."""
     metadata: dict[str, str]
 
 
@@ -161,6 +161,10 @@ def _plan(
     for candidate in candidates:
         try:
             item = candidate.item()
+        except Invalid as error:
+            selection.problem = f"A span could not be graded. {error.message}"
+            continue
+        try:
             metadata = item.get("metadata", {}) | candidate.metadata | {"monitor": monitor.name}
             source = RowSource("absolute", [Row(1, item | {"metadata": metadata}, [])])
             [valid] = check(source, planner, None, Findings())
