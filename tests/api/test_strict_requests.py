@@ -16,7 +16,7 @@ def test_an_unknown_parameter_is_refused_on_every_route(api):
         (method, re.sub(r"\{\w+\}", "1", path))
         for path, methods in api.fetch("/openapi.json")["paths"].items()
         for method in methods
-        if path.startswith("/v1/")
+        if path.startswith("/v1/") and path != "/v1/traces"  # OTLP has its own form of error.
     ]
 
     assert len(routes) > 60
