@@ -5,6 +5,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 
 import httpx2
@@ -12,13 +13,16 @@ import pytest
 import sqlalchemy as sa
 
 from gradewell import __version__
+from tests.released.cache_scene import stand_in_for_the_judge
 from tests.released.scene import HALF_RUN, SERVED, SLOTS, answer, configuration
 from tests.support.api import ITEM, Api, eventually, items, ok
+from tests.support.batch_provider import BatchProvider
 from tests.support.browser import Visitor
+from tests.support.images import part, picture
 from tests.support.operating import close, connected, every_row
 from tests.support.postgres import free_port
 from tests.support.processes import running
-from tests.support.scripted_judge import HANG
+from tests.support.scripted_judge import HANG, reply
 
 ODD = {
     "instruction": [{"role": "user", "content": "Grüße, 你好 🙂"}],
@@ -32,18 +36,26 @@ RUBRICS = {
 }
 
 
+@pytest.fixture
+def judge():
+    with BatchProvider() as server:
+        yield server
+
+
 def test_record(database_url, configure, judge, monkeypatch, request):
     kind = database_url.partition(":")[0]
     folder = Path(__file__).with_name(__version__)
     assert not (folder / f"{kind}.json").exists(), "A released database is never made again."
     monkeypatch.setenv("HOOK_SECRET", "secret")
     configure(configuration(judge, f"http://127.0.0.1:{free_port()}"), **SLOTS)
-    judge.says(answer)
+    stand_in_for_the_judge(judge, monkeypatch)
+    judge.says(lambda seen: reply(answer(seen), model=seen.body["model"]))
     with running("serve", "--port", "0") as server, Api(server.url) as api:
         record = {"key": close(api)}
-        paths = [*library(api), *grades(api), *batches(api), *people(api, record)]
+        paths = [*library(api), *grades(api), *batches(api), *analyses(api)]
+        paths += [*monitors(api), *people(api, record)]
         record["replies"] = {path: api.fetch(path) for path in paths}
-        record |= unfinished(api, judge)
+        record |= provider_job(api, judge) | unfinished(api, judge)
     with connected(database_url) as connection:
         connection.execute(sa.text("UPDATE sign_ins SET expires_at = '2999-01-01 00:00:00'"))
     record["rows"] = {table: len(rows) for table, rows in every_row(database_url).items()}
@@ -82,12 +94,15 @@ def grades(api):
         api.grade(judge="jury"),
         api.grade(judge="jury"),
         api.compare(),
+        api.grade(response=[part(picture("red"))]),
         ok(api.absolute({"Idempotency-Key": "once"}, context=["A passage."]), 201),
         {"id": ok(api.absolute(response="Unreadable"), 502)["grade_id"]},
     ]
     label = {"grade_id": made[0]["id"], "annotator": "script", "score": 2, "note": "Too kind."}
     yield f"/v1/labels/{ok(api.post('/v1/labels', json=label), 201)['id']}"
     yield "/v1/grades?metadata.team=search"
+    ranked = {"instruction": "Which?", "responses": ["This.", "That."], "rubric": "helpfulness"}
+    yield f"/v1/rankings/{ok(api.post('/v1/rankings', json=ranked), 201)['id']}"
     for grade in made:
         yield from (f"/v1/grades/{grade['id']}{part}" for part in ("", "/calls", "/setup"))
 
@@ -100,6 +115,9 @@ def batches(api):
     made = [first]
     for path, body in [
         ("batches", {"from_batch": first["id"], "judge": "other"}),
+        ("batches", {"items": systems, "rubrics": ["clarity", "tone"], "metadata": {"pr": "7"}}),
+        ("batches", {"items": systems, "rubrics": ["honesty", "tone"], "one_call": True}),
+        ("batches", {"items": items(45), "rubric": "clarity", "judge": "thrifty"}),
         ("leaderboards", {"items": systems, "rubric": "helpfulness"}),
         ("audits", {"items": systems[:1], "rubric": "helpfulness"}),
     ]:
@@ -109,17 +127,52 @@ def batches(api):
         yield from (f"/v1/batches/{batch['id']}", f"/v1/grades?batch={batch['id']}")
 
 
+def analyses(api):
+    rude = api.stopped(api.submit([{"instruction": "Help me.", "response": "Rude."}]))
+    causes = f"/v1/batches/{rude['id']}/causes"
+    ok(api.post(causes), 202)
+    assert api.fetch(causes, wait=60)["causes"][0]["count"] == 1
+    ok(api.post("/v1/rubrics", json={"name": "aligned", "rubric": "Is it kind to all?"}), 201)
+    labelled = [item | {"human_score": 3 + n % 2} for n, item in enumerate(items(40))]
+    api.stopped(api.submit(labelled, rubric="aligned"))
+    begun = ok(api.post("/v1/rubrics/aligned/alignments", json={}), 202)
+    alignment = f"/v1/rubrics/aligned/alignments/{begun['id']}"
+    eventually(lambda: api.fetch(alignment)["status"] == "completed")
+    ok(api.post("/v1/labels/next?rubric=clarity", json={"annotator": "script"}))
+    yield from (causes, alignment)
+
+
+def monitors(api):
+    body = {"name": "shop", "rubrics": ["clarity"], "alert": {"below": 3}}
+    ok(api.post("/v1/monitors", json=body | {"max_cost_usd_per_day": 5}), 201)
+    ok(api.post("/v1/monitors/shop/items", json={"items": items(2)}), 202)
+    eventually(lambda: not api.fetch("/v1/monitors/shop")["pending"])
+    yield "/v1/grades?metadata.monitor=shop"
+
+
 def people(api, record):
     limits = {"requests_per_minute": 60, "cost_usd_per_day": 2.5}
     shop = ok(api.post("/v1/keys", json={"name": "shop", "role": "app", "limits": limits}), 201)
     old = ok(api.post("/v1/keys", json={"name": "old", "role": "annotator"}), 201)
     ok(api.delete(f"/v1/keys/{old['id']}"), 204)
+    gone = ok(api.post("/v1/people", json={"name": "annotator 2"}), 201)
+    ok(api.delete(f"/v1/people/{gone['id']}"), 204)
     link = ok(api.post("/v1/people", json={"name": "annotator 1"}), 201)["sign_in_path"]
     with Visitor(api.base_url, link) as person:
         first = api.fetch("/v1/batches")["data"][-1]["id"]
         assert person.get(f"/batches/{first}/label").status_code == 200
         record |= {"session": person.cookies["gw_session"], "revoked_key": old["key"]}
     yield from ("/v1/people", f"/v1/keys/{old['id']}", f"/v1/keys/{shop['id']}")
+
+
+def provider_job(api, judge):
+    """A job that the provider is still working on."""
+    judge.finishes = False
+    batch = api.submit(2, judge="provider", provider_batch=True)
+    path = f"/v1/batches/{batch['id']}"
+    eventually(lambda: any(job["id"] for job in api.fetch(path)["provider_jobs"]))
+    [job] = judge.jobs.values()
+    return {"provider_batch": batch, "provider_job": asdict(job)}
 
 
 def unfinished(api, judge):

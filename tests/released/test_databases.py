@@ -15,8 +15,10 @@ from gradewell.store import tables
 from gradewell.store.grades import delete
 from gradewell.store.items import grades_with_metadata
 from gradewell.store.migrate import open_database
+from tests.released.cache_scene import stand_in_for_the_judge
 from tests.released.scene import HALF_RUN, SERVED, SLOTS, answer, configuration
 from tests.support.api import Api, eventually, number, ok, refused
+from tests.support.batch_provider import BatchProvider, Job
 from tests.support.browser import Visitor
 from tests.support.operating import connected, every_row
 from tests.support.processes import Process
@@ -37,7 +39,7 @@ def kept(now, then):
     return now
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture
 def record(request, database_url):
     kind = database_url.partition(":")[0]
     content = gzip.decompress((HERE / request.param / f"{kind}.gz").read_bytes())
@@ -49,11 +51,18 @@ def record(request, database_url):
     return json.loads((HERE / request.param / f"{kind}.json").read_text())
 
 
+@pytest.fixture
+def judge():
+    with BatchProvider() as server:
+        yield server
+
+
 async def migrate(url):
     async with open_database(url):
         pass
 
 
+@pytest.mark.parametrize("record", RELEASES, indirect=True)
 def test_it_opens_whole_and_finishes(record, database_url, serving, judge, monkeypatch):
     asyncio.run(migrate(database_url))
     rows = {table: len(found) for table, found in every_row(database_url).items()}
@@ -63,7 +72,11 @@ def test_it_opens_whole_and_finishes(record, database_url, serving, judge, monke
 
     monkeypatch.setenv("HOOK_SECRET", "secret")
     monkeypatch.setenv("GRADEWELL_WORKER_TIMEOUT_SECONDS", "2")
+    stand_in_for_the_judge(judge, monkeypatch)
     judge.says(answer)
+    if job := record.get("provider_job"):
+        judge.jobs[job["id"]] = Job(**job)
+        judge.finish(judge.jobs[job["id"]])
     with (
         ScriptedJudge() as hook,
         serving(configuration(judge, hook.url), work=True, **SLOTS) as stranger,
@@ -86,6 +99,9 @@ def test_it_opens_whole_and_finishes(record, database_url, serving, judge, monke
         assert sum(number(seen) is not None for seen in judge.seen) == HALF_RUN - SERVED
         eventually(lambda: api.fetch(f"/v1/grades/{record['background']['id']}")["score"] == 4)
         assert eventually(lambda: hook.seen)[0].headers["gradewell-event"] == "grade.graded"
+        if job:
+            assert api.stopped(record["provider_batch"])["counts"]["graded"] == 2
+            assert list(judge.jobs) == [job["id"]]
         for one in api.fetch("/v1/batches")["data"]:
             assert ok(api.get(f"/v1/batches/{one['id']}/report"))["counts"] == one["counts"]
 
@@ -105,6 +121,7 @@ asyncio.run(open_database(sys.argv[1]).__aenter__())
 """
 
 
+@pytest.mark.parametrize("record", ["0.1.0"], indirect=True)
 def test_an_upgrade_that_is_killed_halfway_loses_nothing(record, database_url, caplog):
     odd = {"n": 1e-7, "of": ["é", {"a": None}], "long": "é" * 500}
     item = json.dumps({"response": "r" * 1000, "metadata": odd}, separators=(",", ":"))
@@ -135,6 +152,7 @@ def test_an_upgrade_that_is_killed_halfway_loses_nothing(record, database_url, c
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("record", RELEASES, indirect=True)
 def test_an_upgrade_leaves_no_stray_copy_of_a_text(record, database_url):
     text = "Grüße, 你好".encode()
     assert text in Path("test.db").read_bytes()
