@@ -75,11 +75,11 @@ async def load(gradewell: Service, batch: str, options: argparse.Namespace) -> C
     async def watch() -> None:
         memory = []
         for _ in range(10):
-            await asyncio.sleep(options.minutes * 6)
+            await asyncio.sleep(options.seconds / 10)
             memory.append(round(gradewell.megabytes))
         print("MB at each tenth of the run:", memory)
 
-    end, link = time.monotonic() + 60 * options.minutes, aiohttp.TCPConnector(limit=0)
+    end, link = time.monotonic() + options.seconds, aiohttp.TCPConnector(limit=0)
     headers = {"Authorization": gradewell.http.headers["Authorization"]}
     async with aiohttp.ClientSession(
         str(gradewell.http.base_url), connector=link, headers=headers
@@ -99,20 +99,24 @@ def stored_ids(gradewell: Service) -> set[str]:
     return found
 
 
-def main(options: argparse.Namespace) -> None:
+def soak(database: str, options: argparse.Namespace) -> int:
+    """Prints one run's figures, and returns its number of requests."""
     with (
         judge(latency=options.latency, sigma=0.6) as url,
-        service(url, options.database) as gradewell,
+        service(url, database) as gradewell,
     ):
         http = gradewell.http
         key = http.post("/v1/keys", json={"name": "soak", "role": "app"}).raise_for_status()
         http.headers["Authorization"] = f"Bearer {key.json()['key']}"
         batch = gradewell.submit(gradewell.items(options.items))
+        before = gradewell.cpu_seconds
         clients = uvloop.run(load(gradewell, batch, options))
+        cpu_seconds, requests = gradewell.cpu_seconds - before, clients.statuses.total()
         state = http.get(f"/v1/batches/{batch}").json()
         http.post(f"/v1/batches/{batch}/pause")
 
-        print(f"{clients.statuses.total():,} requests:", dict(clients.statuses))
+        print(f"{requests:,} requests:", dict(clients.statuses))
+        print(f"The service's CPU: {cpu_seconds:.0f} s, {1000 * cpu_seconds / requests:.1f} ms each")
         for kind, seconds in sorted(clients.seconds.items()):
             cuts = statistics.quantiles(seconds, n=100)
             print(f"  {kind}: {len(seconds):,}, median {cuts[49]:.3f} s, 99% {cuts[98]:.3f} s")
@@ -124,12 +128,22 @@ def main(options: argparse.Namespace) -> None:
         locked = sum("database is locked" in line for line in log)
         print(f'{len(faults)} log lines above info, {locked} with "database is locked"')
         print(*faults[:5], sep="\n")
+    return requests
+
+
+def main(options: argparse.Namespace) -> None:
+    print("SQLite")
+    on_sqlite = soak("", options)
+    if options.database:
+        print("PostgreSQL")
+        ratio = soak(options.database, options) / on_sqlite
+        print(f"PostgreSQL answered {ratio:.2f} times as many requests as SQLite")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--database", default="", help="An empty PostgreSQL's URL; else SQLite.")
-    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--database", help="An empty PostgreSQL's URL, to run after SQLite.")
+    parser.add_argument("--seconds", type=float, default=600, help="For each database.")
     parser.add_argument("--clients", type=int, default=200)
     parser.add_argument("--items", type=int, default=100_000)
     parser.add_argument("--latency", type=float, default=0.5, help="The judge's median.")
