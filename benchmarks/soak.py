@@ -116,7 +116,7 @@ def soak(database: str, options: argparse.Namespace) -> int:
         http.post(f"/v1/batches/{batch}/pause")
 
         print(f"{requests:,} requests:", dict(clients.statuses))
-        print(f"The service's CPU: {cpu_seconds:.0f} s, {1000 * cpu_seconds / requests:.1f} ms each")
+        print(f"The service's CPU: {1000 * cpu_seconds / requests:.1f} ms a request")
         for kind, seconds in sorted(clients.seconds.items()):
             cuts = statistics.quantiles(seconds, n=100)
             print(f"  {kind}: {len(seconds):,}, median {cuts[49]:.3f} s, 99% {cuts[98]:.3f} s")

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from datetime import timedelta
 from types import NoneType
 
@@ -90,6 +91,11 @@ async def test_an_idempotency_key_is_free_after_a_day(database_url):
         assert await database.write(idempotency.claim, "p", "k", second, None) == first
         await database.write(lambda connection: connection.execute(age).close())
         assert await database.write(idempotency.claim, "p", "k", second, None) is None
+        await database.write(idempotency.forget_expired)
+        assert await database.write(idempotency.claim, "p", "k", first, None) == second
+        await database.write(lambda connection: connection.execute(age).close())
+        await database.write(idempotency.forget_expired)
+        assert await database.read(run, "SELECT count(*) FROM idempotency_keys") == 0
 
 
 async def test_an_outage_is_a_typed_error_and_heals(postgres):
@@ -119,3 +125,32 @@ async def test_writes_at_once_share_a_transaction_and_one_fault_fails_no_other(d
         assert (await all_of("abc"), sizes) == ([None] * 3, [3])
         assert [type(one) for one in await all_of("dae")] == [NoneType, IntegrityError, NoneType]
         assert await database.read(run, "SELECT count(*) FROM workers") == 5
+
+
+async def test_a_restart_between_two_queries_is_no_outage(postgres):
+    async with open_database(postgres.new_database()) as database:
+        await database.read(ping)
+        await database.write(ping)
+        postgres.stop()
+        postgres.start()
+        assert [await how(run, "SELECT 1") for how in (database.read, database.write)] == [1, 1]
+
+
+async def test_look_ups_at_once_share_a_query_but_never_one_that_has_started(postgres):
+    asked, go_on = [], threading.Event()
+
+    def count(connection, table):
+        asked.append(found := run(connection, f"SELECT count(*) FROM {table}"))
+        go_on.wait(10)
+        return found
+
+    async with open_database(postgres.new_database()) as database:
+        leaving, *early = (asyncio.create_task(database.look_up(count, "workers")) for _ in "abc")
+        while not asked:
+            await asyncio.sleep(0.01)
+        leaving.cancel()
+        await database.write(run, "INSERT INTO workers (id, seen_at) VALUES ('a', 0)")
+        late = asyncio.create_task(database.look_up(count, "workers"))
+        await asyncio.sleep(0)
+        go_on.set()
+        assert (await asyncio.gather(*early, late), asked) == ([0, 0, 1], [0, 1])

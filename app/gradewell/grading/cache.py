@@ -29,5 +29,7 @@ def load_for_many(
 async def load(database: Database, stored: StoredReplies, keys: Sequence[str]) -> None:
     """The same for one grade."""
     if missing := [key for key in keys if key not in stored]:
-        read = database.look_up if len(missing) <= _MOST_KEYS_IN_LOOK_UP else database.read
-        await read(load_for_many, [(stored, missing)])
+        if len(missing) <= _MOST_KEYS_IN_LOOK_UP:
+            await database.look_up_together(load_for_many, (stored, missing))
+        else:
+            await database.read(load_for_many, [(stored, missing)])

@@ -17,7 +17,7 @@ from gradewell.grading.metric_checks import MetricChecks
 from gradewell.grading.one_call import asked_apart
 from gradewell.grading.plan import Plan
 from gradewell.library.named_rubrics import pin_rubrics
-from gradewell.library.pins import PinnedRubric, pin_rubric, pin_template
+from gradewell.library.pins import PinnedRubric, PinnedTemplate, pin_rubric, pin_template
 from gradewell.prompting.prompts import (
     Prompt,
     PromptInput,
@@ -59,6 +59,7 @@ class Planner:
     """Plans items under one set of options. It blocks on the database and on template workers.
 
     `in_use` is for options that were accepted earlier, whose versions may since be archived.
+    `pinned` holds the template and the shared rubric, if the caller has looked them up.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Planner:
         *,
         rubrics: RubricForms | None = None,
         in_use: bool = False,
+        pinned: tuple[PinnedTemplate, PinnedRubric] | None = None,
     ) -> None:
         self._backend, self._project = backend, project
         self._is_new = not in_use
@@ -86,7 +88,9 @@ class Planner:
         template = options.template
         if template is None and (self._one_call or len(rubrics or ()) > 1):
             template = f"{mode}_rubric_last"
-        self.template = read(pin_template, project, template, mode, in_use=in_use)
+        self.template = (
+            pinned[0] if pinned else read(pin_template, project, template, mode, in_use=in_use)
+        )
         if self._one_call and "rubrics" not in self.template.compiled().variables:
             raise InvalidTemplate(
                 "one_call needs a template that lists the variable rubrics, and this one does not. "
@@ -98,7 +102,7 @@ class Planner:
         )
         self._named: dict[str, PinnedRubric] = {}
         self._inline: dict[bytes, PinnedRubric] = {}
-        self.rubric = None if rubric is None else self._pinned(rubric)
+        self.rubric = pinned[1] if pinned else None if rubric is None else self._pinned(rubric)
         self.rubrics: dict[str, PinnedRubric] = (
             read(pin_rubrics, project, rubrics, in_use=in_use, mode=mode) if rubrics else {}
         )

@@ -15,11 +15,14 @@ from gradewell.core.ids import item_id
 from gradewell.core.labels import check_verdict_names
 from gradewell.core.outcomes import ITEM_FAILURES
 from gradewell.core.slots import LIVE
+from gradewell.core.verdicts import Mode
 from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.idempotency import once
+from gradewell.library.pins import PinnedRubric, PinnedTemplate, pin_rubric, pin_template
 from gradewell.live.immediate import grade_all, in_planning_thread, unbatched_grade
 from gradewell.schemas.grades import Grade, GradeRequest
+from gradewell.schemas.options import InlineTemplate
 from gradewell.schemas.previews import Preview, Prompt
 from gradewell.store import batches, grades
 from gradewell.store.database import Connection
@@ -69,9 +72,12 @@ async def _plan(backend: Backend, caller: Caller, request: GradeRequest) -> tupl
     item = request.values()
     rubric = item.pop("rubric", None)
     make = partial(Planner, backend, caller.project, request.mode, request, rubric)
-    # SQLite finds a small rubric sooner than a thread would wake.
-    is_quick = backend.database.is_sqlite and isinstance(rubric, str) and len(rubric) < _SMALL_BYTES
-    planner = make() if is_quick and not request.metrics else await asyncio.to_thread(make)
+    is_small = isinstance(rubric, str) and len(rubric) < _SMALL_BYTES
+    if is_small and not request.metrics and not isinstance(request.template, InlineTemplate):
+        names = (caller.project, request.mode, request.template, rubric)
+        planner = make(pinned=await backend.database.look_up(_pin_both, *names))
+    else:
+        planner = await asyncio.to_thread(make)
     if planner.metric_checks:
         planner.metric_checks.refuse_datasets()
     if planner.is_quick and len(to_json(item)) < _SMALL_BYTES:
@@ -83,6 +89,15 @@ async def _plan(backend: Backend, caller: Caller, request: GradeRequest) -> tupl
         check_verdict_names(plan.item, [plan.rubric_name] if plan.rubric_name else [])
     plan.imported_labels()  # One that is off the scale is refused before anything is paid for.
     return planner, plan
+
+
+def _pin_both(
+    connection: Connection, project: str, mode: Mode, template: str | None, rubric: str
+) -> tuple[PinnedTemplate, PinnedRubric]:
+    return (
+        pin_template(connection, project, template, mode),
+        pin_rubric(connection, project, rubric, mode=mode),
+    )
 
 
 async def _queue(

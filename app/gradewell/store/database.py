@@ -22,6 +22,7 @@ from gradewell.schemas.base import Paging
 from gradewell.store import engines
 from gradewell.store.group_commit import GroupCommit
 from gradewell.store.outages import OutageMonitor, answered_within
+from gradewell.store.shared_reads import SharedReads
 from gradewell.store.tables import probes
 
 P = ParamSpec("P")
@@ -60,6 +61,7 @@ class Database:
         self._reading_long = ThreadPoolExecutor(_LONG_READERS, "gradewell-read-long")
         self._writing = ThreadPoolExecutor(writers, "gradewell-write")
         self._groups: dict[object, GroupCommit[Any]] = {}
+        self._shared = SharedReads(self._read_in_time)
         self._probing: asyncio.Task[Unavailable | None] | None = None
         self._truncating: asyncio.Task[None] | None = None
 
@@ -76,12 +78,24 @@ class Database:
     async def look_up(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Reads a row or two by index. On SQLite it skips the thread, which would take longer."""
+        """Reads a row or two by index. On SQLite it skips the thread, which would take longer.
+
+        On PostgreSQL, callers who ask the same at once share a query and its result. So the
+        arguments must be hashable, and the result must not be changed.
+        """
         if self.is_sqlite:
             return self.read_blocking(query, *args, **kwargs)
-        # Every request starts with a look-up, so this timeout also catches a frozen server.
-        async with answered_within(_LOOK_UP_SECONDS):
-            return await self.read(query, *args, **kwargs)
+        key = (query, args, tuple(kwargs.items()))
+        return await self._shared.read(key, lambda conn: query(conn, *args, **kwargs))
+
+    async def look_up_together(self, query: Callable[[Connection, list[T]], Any], entry: T) -> None:
+        """As `look_up`, for a `query` that fills in entries. Others' entries may share it."""
+        if self.is_sqlite:
+            self.read_blocking(query, [entry])
+            return
+        if query not in self._groups:
+            self._groups[query] = GroupCommit(lambda entries: self._read_in_time(query, entries))
+        await self._groups[query].add(entry)
 
     async def read_long(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -181,6 +195,11 @@ class Database:
             self._loop_connection.close()
         self._reader.dispose()
         self._writer.dispose()
+
+    async def _read_in_time(self, query: Callable[..., T], *args: Any) -> T:
+        # Every request starts with a look-up, so this timeout also catches a frozen server.
+        async with answered_within(_LOOK_UP_SECONDS):
+            return await self.read(query, *args)
 
     def _read(self, query: Callable[[Connection], T], asked_at: float) -> T:
         with self._outages.translate_errors(asked_at):

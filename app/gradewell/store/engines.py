@@ -56,11 +56,12 @@ def engine(url: sa.URL, size: int, *, writes: bool) -> sa.Engine:
         made = sa.create_engine(
             url,
             max_overflow=0,
-            pool_pre_ping=True,
+            skip_autocommit_rollback=True,
             isolation_level="READ COMMITTED" if writes else "AUTOCOMMIT",
             connect_args={k: v for k, v in _POSTGRESQL_CONNECT_ARGS.items() if k not in url.query},
             **shared,
         )
+        sa.event.listen(made, "checkout", _replace_if_closed)
         if writes:
             sa.event.listen(made, "connect", _set_up_postgresql)
         return made
@@ -91,6 +92,18 @@ def without_foreign_keys(connection: sa.Connection) -> Iterator[None]:
     finally:
         if not connection.invalidated:
             driver.execute("PRAGMA foreign_keys = ON")
+
+
+def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None:
+    """Asks the socket, where a ping would add a round trip to every query.
+
+    TCP's keepalives close the socket of a server that has vanished.
+    """
+    try:
+        connection.pgconn.consume_input()  # A server that closes it says why first.
+        connection.pgconn.consume_input()
+    except connection.OperationalError as error:
+        raise exc.DisconnectionError from error
 
 
 def _set_up_postgresql(connection: Any, _record: object) -> None:

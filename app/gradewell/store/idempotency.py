@@ -6,11 +6,22 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gradewell.core.ids import now
-from gradewell.store.database import Connection, lock
+from gradewell.store.database import Connection
 from gradewell.store.tables import idempotency_keys as keys
 
 _KEPT = timedelta(hours=24)
 _EXTEND = keys.update().filter_by(project=sa.bindparam("of_project"), key=sa.bindparam("of_key"))
+# On PostgreSQL this locks the row that it finds, even one that it leaves as it is.
+_ADD_OR_REPLACE_EXPIRED = sa.text(
+    "INSERT INTO idempotency_keys (project, key, fingerprint, resource_ids, held_until, created_at)"
+    " VALUES (:project, :key, :fingerprint, :resource_ids, :held_until, :created_at)"
+    " ON CONFLICT (project, key) DO UPDATE SET fingerprint = excluded.fingerprint,"
+    " resource_ids = excluded.resource_ids, held_until = excluded.held_until,"
+    " created_at = excluded.created_at WHERE idempotency_keys.created_at < :expired_before"
+).bindparams(
+    *(sa.bindparam(column.name, type_=column.type) for column in keys.c),
+    sa.bindparam("expired_before", type_=keys.c.created_at.type),
+)
 
 
 class Claim(NamedTuple):
@@ -26,16 +37,14 @@ def claim(
 
     Otherwise it returns the claim that another request has on the key.
     """
-    lock(connection, f"idempotency/{project}/{key}")
-    connection.execute(keys.delete().where(keys.c.created_at < now() - _KEPT))
-    row = connection.execute(keys.select().filter_by(project=project, key=key)).first()
-    if row is not None:
-        found = Claim(row.fingerprint, row.resource_ids, row.held_until)
-        if found != replacing:
-            return found
-        forget(connection, project, key)
-    row_key = {"project": project, "key": key}
-    connection.execute(keys.insert(), row_key | wanted._asdict() | {"created_at": now()})
+    row = {"project": project, "key": key, "created_at": now()} | wanted._asdict()
+    added = connection.execute(_ADD_OR_REPLACE_EXPIRED, row | {"expired_before": now() - _KEPT})
+    if added.rowcount:
+        return None
+    query = sa.select(*keys.c[Claim._fields]).filter_by(project=project, key=key)
+    if (found := Claim(*connection.execute(query).one())) != replacing:
+        return found
+    connection.execute(keys.update().filter_by(project=project, key=key).values(row))
     return None
 
 
@@ -49,3 +58,7 @@ def extend(connection: Connection, claims: list[tuple[str, str, datetime]]) -> N
 
 def forget(connection: Connection, project: str, key: str) -> None:
     connection.execute(keys.delete().filter_by(project=project, key=key))
+
+
+def forget_expired(connection: Connection) -> None:
+    connection.execute(keys.delete().where(keys.c.created_at < now() - _KEPT))
