@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 import yaml
 
+from gradewell.judge.providers import provider_class
 from gradewell.metrics.registry import REGISTERED
 from gradewell.server import in_background
 from gradewell.settings import load_settings
@@ -23,6 +24,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_collection_finish():
     """Keeps the collector off the libraries that the tests have imported, as the service does."""
+    provider_class("openai")  # Or the first test to grade would spend its deadline on the import.
     gc.freeze()
 
 

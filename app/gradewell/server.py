@@ -258,7 +258,7 @@ def _start_judges(backend: Backend) -> None:
         log.info("Judge %s: %s", name, cascade)
     for judge in backend.single_judges:
         log.info("Judge %s: %s", judge.name, judge.settings)
-        judge.connector.start()
+        judge.connector.start().add_done_callback(lambda _: gc.freeze())  # It imports an SDK.
     # Spares the garbage collector from walking the imported libraries at every collection.
     gc.freeze()
 

@@ -14,12 +14,8 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
-from unittest import mock
-
-from fastapi.routing import iter_route_contexts
 
 from gradewell import cli
-from gradewell.api.app import create_app
 from gradewell.core.access import local_caller
 from gradewell.server import in_background
 from tests.support.databases import empty_home
@@ -30,6 +26,8 @@ _MODULES = (
     "gradewell.client",
     "gradewell.embedded",
     "gradewell.judge.providers.openai_chat.provider",
+    "gradewell.monitors.otlp",
+    "alembic.command",
     "anyio._backends._asyncio",
     "dbos",
     "httpcore2",
@@ -75,8 +73,6 @@ def _warm_up():
     """Fills the caches of templates, YAML and SQL, as a process's first service does."""
     with empty_home() as settings, in_background(settings, local_caller(), work=True):
         pass
-    # FastAPI analyses the routes when they are first used.
-    list(iter_route_contexts(create_app(mock.Mock(), mock.Mock()).routes))
     assert threading.active_count() == 1, "A fork would wait for threads that it does not have."
 
 

@@ -1,11 +1,9 @@
 """Creates the FastAPI app, and the smaller one that a worker serves for probes."""
 
-from functools import cache
 from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.routing import BaseRoute
 
 from gradewell import __version__
 from gradewell.api import (
@@ -33,6 +31,25 @@ from gradewell.backend import Backend
 from gradewell.monitors.receiver import Receiver
 
 _NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False}
+_ROUTERS = (
+    grades.routes,
+    rankings.routes,
+    batches.routes,
+    causes.routes,
+    library.rubric_routes,
+    authoring.routes,
+    alignments.routes,
+    library.template_routes,
+    labels.routes,
+    trust.routes,
+    monitors.routes,
+    traces.routes,
+    causes.monitor_routes,
+    catalog.routes,
+    keys.routes,
+    people.routes,
+    health.routes,
+)
 
 
 def create_app(backend: Backend, access: AccessPolicy) -> FastAPI:
@@ -48,41 +65,12 @@ def create_app(backend: Backend, access: AccessPolicy) -> FastAPI:
     )
     _configure(app, backend, access)
     app.state.receiver = Receiver()
-    app.router.routes += _routes()
+    # `include_router` would analyse each route a second time, which slows the start.
+    app.router.routes += [route for router in _ROUTERS for route in router.routes]
 
     generate = app.openapi
     app.openapi = lambda: app.openapi_schema or _complete_openapi(generate())  # type: ignore[method-assign]
     return app
-
-
-@cache
-def _routes() -> list[BaseRoute]:
-    """Shared by a process's apps, since FastAPI analyses a route anew each time it is included."""
-    router = APIRouter(
-        generate_unique_id_function=lambda route: route.name,
-        responses={"default": {"model": problems.Problem, "description": "A problem."}},
-    )
-    for routes in (
-        grades.routes,
-        rankings.routes,
-        batches.routes,
-        causes.routes,
-        library.rubric_routes,
-        authoring.routes,
-        alignments.routes,
-        library.template_routes,
-        labels.routes,
-        trust.routes,
-        monitors.routes,
-        traces.routes,
-        causes.monitor_routes,
-        catalog.routes,
-        keys.routes,
-        people.routes,
-        health.routes,
-    ):
-        router.include_router(routes)
-    return router.routes
 
 
 def create_probes(backend: Backend, access: AccessPolicy) -> FastAPI:

@@ -1,9 +1,10 @@
 """Routes for the operator's probes and for Prometheus."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
 from gradewell.api.access import BackendDep, identify
+from gradewell.api.routing import plain_router
 from gradewell.core.errors import Unavailable
 from gradewell.operations import health
 from gradewell.operations.keys import hash_secret
@@ -11,7 +12,7 @@ from gradewell.schemas.health import Health
 from gradewell.store.outages import answered_within
 from gradewell.telemetry.meters import MEDIA_TYPE
 
-routes = APIRouter(tags=["health"])
+routes = plain_router("", "health")
 
 
 @routes.get("/healthz")

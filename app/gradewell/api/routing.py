@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from gradewell.api.access import authenticate
 from gradewell.api.bodies import limited_stream, media_type, parse_json
+from gradewell.api.problems import Problem
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
@@ -69,8 +70,19 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
-def router(prefix: str, tag: str) -> APIRouter:
-    return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=GuardedRoute)
+def router(prefix: str, tag: str, route_class: type[GuardedRoute] = GuardedRoute) -> APIRouter:
+    return plain_router(f"/v1{prefix}", tag, route_class)
+
+
+def plain_router(prefix: str, tag: str, route_class: type[APIRoute] = APIRoute) -> APIRouter:
+    """Its routes are complete, so that an app can take them as they are."""
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=route_class,
+        generate_unique_id_function=lambda route: route.name,
+        responses={"default": {"model": Problem, "description": "A problem."}},
+    )
 
 
 def respond(body: BaseModel, status: int = 200, location: str | None = None) -> Response:

@@ -1,30 +1,24 @@
-"""The route for OTLP over HTTP. It answers as that specification asks, and not with problems."""
+"""The route for OTLP over HTTP. It answers as that specification asks, and not with problems.
+
+Protobuf is slow to import, so `otlp` is imported at the first request.
+"""
 
 import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
-from google.protobuf.json_format import MessageToJson
-from google.protobuf.message import Message
-from google.rpc.status_pb2 import Status
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from fastapi import Request, Response
 
 from gradewell.api import problems
 from gradewell.api.access import App, BackendDep
 from gradewell.api.bodies import limited_stream, media_type, parse_json
-from gradewell.api.routing import GuardedRoute
+from gradewell.api.routing import GuardedRoute, router
 from gradewell.core import limits
 from gradewell.core.errors import GradewellError, Invalid
 from gradewell.core.text import storable
-from gradewell.monitors import otlp
 from gradewell.monitors.receiver import Receiver
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
-_INVALID_SPANS = (
-    "A span needs a trace id of 16 bytes and a span id of 8, in hex if in JSON, and attributes "
-    "that can be decoded. The other spans were accepted."
-)
 
 
 class _OtlpRoute(GuardedRoute):
@@ -35,11 +29,16 @@ class _OtlpRoute(GuardedRoute):
             try:
                 return await handle(request)
             except GradewellError as error:
+                from gradewell.monitors import otlp
+
                 status = 400 if (usual := problems.status_of(error)) == 422 else usual
                 request.state.problem = problems.Problem(  # For the request's log line.
                     title="", status=status, code=error.code, detail=storable(error.message)
                 )
-                response = _reply(request, Status(message=storable(error.message)), status)
+                body = otlp.error_reply(
+                    storable(error.message), as_json=_reply_type(request) == _JSON
+                )
+                response = Response(body, status, media_type=_reply_type(request))
                 response.headers.update(problems.retry_headers(error))
                 response.headers.update(problems.HEADERS.get(status, {}))
                 return response
@@ -55,7 +54,7 @@ def _body(name: str) -> dict[str, Any]:
     return {"description": f"`{name}`, in the request's encoding.", "content": content}
 
 
-routes = APIRouter(prefix="/v1/traces", tags=["monitors"], route_class=_OtlpRoute)
+routes = router("/traces", "monitors", _OtlpRoute)
 
 
 @routes.post(
@@ -66,6 +65,8 @@ routes = APIRouter(prefix="/v1/traces", tags=["monitors"], route_class=_OtlpRout
 )
 async def export_traces(request: Request, backend: BackendDep, caller: App) -> Response:
     """Takes OpenTelemetry spans, gzipped or not. 200 means that the picked ones are stored."""
+    from gradewell.monitors import otlp
+
     encoding = request.headers.get("content-encoding", "").strip().lower()
     if media_type(request) not in (_PROTOBUF, _JSON) or encoding not in ("", "identity", "gzip"):
         raise Invalid(
@@ -83,14 +84,9 @@ async def export_traces(request: Request, backend: BackendDep, caller: App) -> R
             else:
                 spans = otlp.protobuf_spans(body)
             rejected = await receiver.receive(backend, caller, spans)
-    reply = ExportTraceServiceResponse()
-    if rejected:
-        reply.partial_success.rejected_spans = rejected
-        reply.partial_success.error_message = _INVALID_SPANS
-    return _reply(request, reply)
+    body = otlp.export_reply(rejected, as_json=_reply_type(request) == _JSON)
+    return Response(body, media_type=_reply_type(request))
 
 
-def _reply(request: Request, message: Message, status: int = 200) -> Response:
-    if media_type(request) == _PROTOBUF:
-        return Response(message.SerializeToString(), status, media_type=_PROTOBUF)
-    return Response(MessageToJson(message, indent=None), status, media_type=_JSON)
+def _reply_type(request: Request) -> str:
+    return _PROTOBUF if media_type(request) == _PROTOBUF else _JSON

@@ -38,8 +38,6 @@ class Connector:
     def __init__(self, settings: JudgeSettings, models_folder: Path) -> None:
         self._settings = settings
         config = settings.config
-        if config.provider == "openai":  # The usual judge's first call need not wait for an import.
-            provider_class(config.provider)
         context = config.context_tokens or EMBEDDED_CONTEXT
         self._runtime = Runtime(config.model, models_folder, context) if config.embedded else None
         self._starting: asyncio.Task[JudgeConnection] | None = None
@@ -97,10 +95,11 @@ class Connector:
     async def _embedded(self, runtime: Runtime) -> JudgeConnection:
         # A daemon thread, unlike asyncio.to_thread, lets Ctrl-C end the process during a download.
         endpoint = await asyncio.wrap_future(in_daemon_thread(runtime.start))
+        connect = await asyncio.to_thread(provider_class, "openai")
         purpose = ", a small model for trying Gradewell" if endpoint.trial else ""
         log.info("The embedded judge is ready: %s%s.", endpoint.model, purpose)
         return JudgeConnection(
-            provider_class("openai")(self._settings.config, endpoint.url, endpoint.key),
+            connect(self._settings.config, endpoint.url, endpoint.key),
             endpoint.model,
             self._identity(endpoint.fingerprint, endpoint.model),
             await self.pricing(),

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from gradewell.core.ids import midnight, now
 from gradewell.schemas.alerts import AlertMessage, AlertState, Reason
 from gradewell.schemas.monitors import Alert, FiringAlert
-from gradewell.stats.alerts import USUAL_VALUES, has_recovered, low_run
 from gradewell.store import alerts, deliveries, monitors
 from gradewell.store.alerts import FinishedGrade
 from gradewell.store.batches import BatchRecord
@@ -77,6 +76,8 @@ def _alert_of(monitor: MonitorRecord) -> Alert | None:
 def _changes(
     connection: Connection, monitor: MonitorRecord, current: Sequence[BatchRecord]
 ) -> list[_Change]:
+    from gradewell.stats.alerts import USUAL_VALUES  # Late, since NumPy is slow to import.
+
     alert, state = _alert_of(monitor), AlertState(**monitor.alert_state or {})
     firing = {one.reason for one in state.firing}
     rubric = alert.rubric if alert else None
@@ -103,6 +104,8 @@ def _judge_change(
     found: Sequence[FinishedGrade], current: Sequence[BatchRecord], start: str, is_firing: bool
 ) -> _Change | None:
     """A judge fails either by being down, so that grades wait, or by giving no verdicts."""
+    from gradewell.stats.alerts import has_recovered, low_run
+
     if down := next(filter(_is_down, current), None):
         cause = f" ({down.status_code})" if down.status_code else ""
         text = f"the judge {down.judge} is failing{cause}. Grades waiting: {down.pending:,}."
@@ -129,6 +132,8 @@ def _score_change(
     found: Sequence[FinishedGrade], alert: Alert, start: str, is_firing: bool
 ) -> _Change | None:
     """A trace counts once, with its mean score, since its spans tend to go wrong together."""
+    from gradewell.stats.alerts import has_recovered, low_run
+
     scored = [grade for grade in found if grade.id >= start]
     if not scored:
         return None
@@ -161,6 +166,8 @@ def _score_change(
 
 def _least_time(found: Sequence[FinishedGrade], alert: Alert) -> timedelta:
     """How long the window's grades count as having taken, if they came faster."""
+    from gradewell.stats.alerts import USUAL_VALUES
+
     if len(found) == _MOST_SCORES:
         return timedelta(minutes=1)
     if len({grade.trace for grade in found}) < USUAL_VALUES:

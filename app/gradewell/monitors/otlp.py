@@ -11,7 +11,10 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import DecodeError, Message
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
@@ -25,6 +28,26 @@ _SPAN_ID = re.compile(r"(?!0{16})[0-9a-f]{16}")
 _VARINT, _LENGTH_PREFIXED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}  # By wire type.
 _WRONG_SHAPE = (AttributeError, TypeError, ValueError, OverflowError, RecursionError)
+_INVALID_SPANS = (
+    "A span needs a trace id of 16 bytes and a span id of 8, in hex if in JSON, and attributes "
+    "that can be decoded. The other spans were accepted."
+)
+
+
+def export_reply(rejected: int, *, as_json: bool) -> bytes:
+    reply = ExportTraceServiceResponse()
+    if rejected:
+        reply.partial_success.rejected_spans = rejected
+        reply.partial_success.error_message = _INVALID_SPANS
+    return _encoded(reply, as_json)
+
+
+def error_reply(message: str, *, as_json: bool) -> bytes:
+    return _encoded(Status(message=message), as_json)
+
+
+def _encoded(message: Message, as_json: bool) -> bytes:
+    return MessageToJson(message, indent=None).encode() if as_json else message.SerializeToString()
 
 
 def gunzip(content: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from gradewell.core.conversations import (
@@ -25,10 +26,9 @@ _INVISIBLE = r"\u00ad\u200b-\u200f\u2060\ufeff"
 _GAP = rf"(?:[^\S{_LINE_BREAKS}]|[\\{_INVISIBLE}])*+"
 _WORDS = "|".join(f"[{_INVISIBLE}]*+".join(word) for word in (*ROLES, "tools"))
 # The start of a line that could pass for a turn's heading. A Markdown link could not.
-_HEADING = re.compile(
+_HEADING = (
     rf"(?<![^{_LINE_BREAKS}])"
-    rf"(?={_GAP}[\[［]{_GAP}(?:{_WORDS})(?:{_GAP}(?:[\]］](?!\()|[:：])|{_GAP}(?:call|result)))",
-    re.IGNORECASE,
+    rf"(?={_GAP}[\[［]{_GAP}(?:{_WORDS})(?:{_GAP}(?:[\]］](?!\()|[:：])|{_GAP}(?:call|result)))"
 )
 _NOT_IN_A_NAME = re.compile(r"[\s\[\]［］]+")
 
@@ -106,12 +106,18 @@ def _with_thinking(read: dict[str, Conversation]) -> tuple[str, ...]:
     return tuple(name for name, conversation in read.items() if conversation.had_thinking)
 
 
+@cache
+def _heading() -> re.Pattern[str]:
+    """Compiled at first use, as that takes a tenth of a second."""
+    return re.compile(_HEADING, re.IGNORECASE)
+
+
 def _imitates_heading(text: str) -> bool:
-    return ("[" in text or "［" in text) and _HEADING.search(text) is not None
+    return ("[" in text or "［" in text) and _heading().search(text) is not None
 
 
 def _escaped(text: str) -> str:
-    return _HEADING.sub(r"\\", text) if _imitates_heading(text) else text
+    return _heading().sub(r"\\", text) if _imitates_heading(text) else text
 
 
 def _as_given(instruction: str | list[dict[str, Any]]) -> str | None:

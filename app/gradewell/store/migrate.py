@@ -1,4 +1,4 @@
-"""Brings a database up to this release."""
+"""Brings a database up to this release. Alembic is slow to import, so only a migration does."""
 
 import logging
 import sqlite3
@@ -7,13 +7,9 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import exc, inspect
+from sqlalchemy import exc, inspect, text
 
 from gradewell.core.errors import ConfigError, Unavailable
 from gradewell.settings import SHIPPED
@@ -22,7 +18,12 @@ from gradewell.store.database import Connection, Database, lock
 from gradewell.store.outages import reason_of
 from gradewell.store.tables import metadata
 
+if TYPE_CHECKING:
+    from alembic.config import Config
+
 log = logging.getLogger("gradewell")
+
+_REVISION = "SELECT max(version_num) FROM alembic_version"
 
 ALEMBIC_OPTIONS: dict[str, Any] = {
     "target_metadata": metadata,
@@ -66,7 +67,7 @@ def revision_of(file: Path) -> str | None:
     with closing(engines.read_only(file)) as connection:
         if not connection.execute("PRAGMA table_info(alembic_version)").fetchall():
             return None
-        found = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0]
+        found = connection.execute(_REVISION).fetchone()[0]
         return None if found is None else str(found)
 
 
@@ -96,7 +97,9 @@ def _check_ours(tables: Collection[str], revision: str | None, name: str) -> Non
     check_known(revision, name)
 
 
-def alembic_config(connection: Connection | None) -> Config:
+def alembic_config(connection: Connection | None) -> "Config":
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(SHIPPED / "migrations").replace("%", "%%"))
     return config
@@ -104,16 +107,17 @@ def alembic_config(connection: Connection | None) -> Config:
 
 @cache
 def _revisions() -> tuple[str, ...]:
-    """The newest first."""
-    scripts = ScriptDirectory.from_config(alembic_config(None))
-    return tuple(script.revision for script in scripts.walk_revisions())
+    """The newest first. A migration's file name starts with its revision."""
+    files = (SHIPPED / "migrations" / "versions").glob("[0-9]*.py")
+    return tuple(sorted((file.name.partition("_")[0] for file in files), reverse=True))
 
 
 def _upgrade(connection: Connection, name: str) -> bool:
     """Returns whether the database was an earlier release's."""
     lock(connection, "migrations")
-    current = MigrationContext.configure(connection).get_current_revision()
-    _check_ours(inspect(connection).get_table_names(), current, name)
+    tables = inspect(connection).get_table_names()
+    current = connection.scalar(text(_REVISION)) if "alembic_version" in tables else None
+    _check_ours(tables, current, name)
     if current == _revisions()[0]:
         return False
     if current is not None:
@@ -122,5 +126,7 @@ def _upgrade(connection: Connection, name: str) -> bool:
             "If this is interrupted, the database stays as it was.",
             name,
         )
+    from alembic import command
+
     command.upgrade(alembic_config(connection), "head")
     return current is not None
