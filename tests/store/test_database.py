@@ -1,4 +1,5 @@
 import asyncio
+import math
 import threading
 from datetime import timedelta
 from types import NoneType
@@ -11,9 +12,10 @@ from sqlalchemy.exc import IntegrityError
 
 from gradewell.core.errors import ConfigError, Unavailable
 from gradewell.core.ids import now
-from gradewell.store import idempotency, tables
+from gradewell.store import grades, idempotency, tables
 from gradewell.store.database import ping
 from gradewell.store.idempotency import Claim
+from gradewell.store.inserts import insert_rows, update_rows
 from gradewell.store.migrate import ALEMBIC_OPTIONS, open_database
 from tests.support.postgres import free_port
 
@@ -154,3 +156,25 @@ async def test_look_ups_at_once_share_a_query_but_never_one_that_has_started(pos
         await asyncio.sleep(0)
         go_on.set()
         assert (await asyncio.gather(*early, late), asked) == ([0, 0, 1], [0, 1])
+
+
+async def test_rows_written_together_keep_their_values_and_the_last_update_wins(database_url):
+    table, text = tables.reservations, 'a "%s" \\u0000 \\ é 😀\n'
+    row = {"key_id": text, "calls": 2**62, "tokens": 0, "cost_usd": 0.1 + 0.2, "until": now()}
+    changes = [{"id": "b", "cost_usd": cost, "until": now()} for cost in (1.0, math.inf)]
+
+    def stored(connection):
+        return connection.execute(table.select().order_by(table.c.id)).mappings().all()
+
+    async with open_database(database_url) as database:
+        await database.write(insert_rows, table, [row | {"id": "a"}, row | {"id": "b"}])
+        await database.write(update_rows, table, [*changes, changes[0] | {"id": "gone"}])
+        assert await database.read(stored) == [row | {"id": "a"}, row | changes[1]]
+
+
+async def test_postgresql_is_analyzed_only_after_a_large_load(postgres):
+    known_rows = "SELECT reltuples FROM pg_class WHERE oid = 'grades'::regclass"
+    async with open_database(postgres.new_database()) as database:
+        for added, known in ((10, -1), (10_000, 0)):
+            await database.write(grades.analyze_if_doubled, added)
+            assert await database.read(run, known_rows) == known

@@ -264,6 +264,7 @@ async def _store(backend: Backend, batch: BatchRecord, spool: IO[bytes]) -> Batc
             order.set_turns(page)
         grades.add(connection, page)
         if spool.tell() == end:
+            grades.analyze_if_doubled(connection, loading.total)
             holds.set_first(connection, loading)
             key_pauses.refuse_if_revoked(connection, loading)
             states.start(loading)

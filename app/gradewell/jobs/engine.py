@@ -17,6 +17,7 @@ from gradewell.jobs.heartbeat import Heartbeat
 from gradewell.jobs.private_queue import PrivateQueue
 from gradewell.monitors import alerts, day_batches
 from gradewell.operations import retention, webhooks
+from gradewell.store import idempotency
 from gradewell.telemetry.logs import event
 
 log = logging.getLogger("gradewell")
@@ -63,6 +64,7 @@ async def working(backend: Backend, alive_file: Path | None = None) -> AsyncIter
             _repeat(alignments.start_due, _ALIGNMENT_SECONDS),
             _repeat(lambda: day_batches.drop_cancelled_grades(backend), _MAINTENANCE_SECONDS),
             _repeat(alerts.Watcher(backend.database).check, _ALERT_SECONDS),
+            _repeat(lambda: backend.database.write(idempotency.forget_expired), _RETENTION_SECONDS),
         ]
         if not backend.is_private:  # A command or a notebook deletes nothing.
             loops.append(_repeat(lambda: retention.clean_up(backend), _RETENTION_SECONDS))

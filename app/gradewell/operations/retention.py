@@ -7,7 +7,7 @@ from gradewell.batches.control import mark_deleted, purge
 from gradewell.core import limits
 from gradewell.core.ids import now
 from gradewell.core.outcomes import INTERRUPTED
-from gradewell.store import alignments, batches, grades, idempotency, spending
+from gradewell.store import alignments, batches, grades, spending
 from gradewell.store.database import Connection
 from gradewell.telemetry.logs import event
 
@@ -28,7 +28,6 @@ async def clean_up(backend: Backend) -> None:
     if await database.read(grades.left_pending, cutoff, 1):
         await database.write(fail_pending)
     await database.write(spending.count_expired, now())
-    await database.write(idempotency.forget_expired)
     if days := backend.settings.retention_days:
         await _expire(backend, timedelta(days=days))
 

@@ -20,12 +20,13 @@ from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeStatus
 from gradewell.store import calls, images, items, tables
 from gradewell.store.database import DELETING, Connection, item_ids_in_sql, lock
 from gradewell.store.filters import NORMALIZED_SCORE, SHOWN, conditions, matching, with_status
-from gradewell.store.inserts import insert_rows
+from gradewell.store.inserts import insert_rows, update_rows
 from gradewell.store.tables import NOT_IN_BATCH, batches, deliveries, grades, label_holds, labels
 
 Order = Literal["natural", "lowest", "highest", "doubtful"]
 
 _TAG_BYTES = 200
+_FEWEST_TO_ANALYZE = 5000
 _WITH_ITEMS = grades.join(tables.items)
 _RECORD = (
     *grades.c["id", "project", "batch_id", "created_at", "mode", "status"],
@@ -34,7 +35,11 @@ _RECORD = (
     tables.items.c.original,
     grades.c.item_id,
 )
-_UPDATE_RESULT = grades.update().where(grades.c.id == sa.bindparam("grade_id"))
+_ONE = (
+    sa.select(*_RECORD)
+    .select_from(_WITH_ITEMS)
+    .where(grades.c.project == sa.bindparam("project"), grades.c.id == sa.bindparam("id"), SHOWN)
+)
 _STATUSES = sa.select(grades.c.id, grades.c.status).where(
     grades.c.id.in_(sa.bindparam("ids", expanding=True))
 )
@@ -153,11 +158,17 @@ def add(connection: Connection, prepared: Sequence[GradeRows]) -> None:
         connection.execute(labels.insert(), rows)
 
 
+def analyze_if_doubled(connection: Connection, added: int) -> None:
+    """Until autovacuum comes round, PostgreSQL would plan for small tables, and read them whole."""
+    if connection.dialect.name == "postgresql" and added >= _FEWEST_TO_ANALYZE:
+        known = sa.text("SELECT reltuples FROM pg_class WHERE oid = 'grades'::regclass")
+        if added > connection.execute(known).scalar_one():
+            connection.execute(sa.text("ANALYZE (SKIP_LOCKED) grades, items, item_tags"))
+
+
 def save_results(connection: Connection, records: Sequence[GradeRecord]) -> None:
     if records:
-        connection.execute(
-            _UPDATE_RESULT, [{"grade_id": one.id} | _outcome(one) for one in records]
-        )
+        update_rows(connection, grades, [{"id": one.id} | _outcome(one) for one in records])
 
 
 def statuses(connection: Connection, ids: Sequence[str]) -> dict[str, GradeStatus]:
@@ -165,8 +176,8 @@ def statuses(connection: Connection, ids: Sequence[str]) -> dict[str, GradeStatu
 
 
 def find(connection: Connection, project: str, grade_id: str) -> GradeRecord | None:
-    query = grades.select().filter_by(project=project, id=grade_id).where(SHOWN)
-    return next(iter(_records(connection, query)), None)
+    rows = connection.execute(_ONE, {"project": project, "id": grade_id}).all()
+    return next(iter(_decoded(connection, rows)), None)
 
 
 def find_all(connection: Connection, ids: Sequence[str]) -> list[GradeRecord]:
@@ -297,8 +308,13 @@ def _outcome(record: GradeRecord) -> dict[str, Any]:
 
 
 def _records(connection: Connection, query: sa.Select[Any]) -> list[GradeRecord]:
-    """`query` is on `grades` alone. Rows are read by position, which is quicker than by name."""
+    """`query` is on `grades` alone."""
     rows = connection.execute(query.with_only_columns(*_RECORD).select_from(_WITH_ITEMS)).all()
+    return _decoded(connection, rows)
+
+
+def _decoded(connection: Connection, rows: Sequence[Any]) -> list[GradeRecord]:
+    """Rows are read by position, which is quicker than by name."""
     with_images = {row[14] for row in rows if images.has_references(row[6], row[14])}
     references = images.references_of(connection, with_images) if with_images else {}
 

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from gradewell.core.ids import now
 from gradewell.store.database import Connection
+from gradewell.store.inserts import update_rows
 from gradewell.store.tables import idempotency_keys as keys
 
 _KEPT = timedelta(hours=24)
-_EXTEND = keys.update().filter_by(project=sa.bindparam("of_project"), key=sa.bindparam("of_key"))
 # On PostgreSQL this locks the row that it finds, even one that it leaves as it is.
 _ADD_OR_REPLACE_EXPIRED = sa.text(
     "INSERT INTO idempotency_keys (project, key, fingerprint, resource_ids, held_until, created_at)"
@@ -50,10 +50,8 @@ def claim(
 
 def extend(connection: Connection, claims: list[tuple[str, str, datetime]]) -> None:
     """Extends claims. Each entry is a project, a key and its new `held_until`."""
-    rows = [
-        {"of_project": project, "of_key": key, "held_until": end} for project, key, end in claims
-    ]
-    connection.execute(_EXTEND, rows)
+    rows = [{"project": project, "key": key, "held_until": end} for project, key, end in claims]
+    update_rows(connection, keys, rows)
 
 
 def forget(connection: Connection, project: str, key: str) -> None:
