@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.rubrics import Number
 from gradewell.core.verdicts import Verdict
 
@@ -19,14 +20,14 @@ OPERATOR_FAILURES = frozenset(
 """Failures that every item meets, until the operator acts."""
 
 
-class Notice(BaseModel, frozen=True):
+class Notice(Model, frozen=True):
     """A warning: Gradewell changed something in the request, or the result needs care."""
 
     code: str
     message: str
 
 
-class Failure(BaseModel, frozen=True):
+class Failure(Model, frozen=True):
     """Why a grade, one of its parts or a metric has no result."""
 
     code: str
@@ -65,7 +66,7 @@ Draw = Answer | Failure
 """The result of one sample, or of one panel member's vote."""
 
 
-class Part(BaseModel):
+class Part(Model):
     """One criterion, weighted part, order or sample of a grade."""
 
     name: str
@@ -78,7 +79,7 @@ class Part(BaseModel):
     parts: list["Part"] = Field(default_factory=list)
 
 
-class Outcome(BaseModel):
+class Outcome(Model):
     error: Failure | None = None
     feedback: str | None = None
     score: Number | None = None

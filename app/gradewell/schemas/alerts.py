@@ -3,14 +3,15 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.schemas.monitors import FiringAlert
 
 Reason = Literal["low_score", "judge_failing"]
 
 
-class AlertState(BaseModel):
+class AlertState(Model):
     rule: tuple[str | None, float] | None = None
     """The rubric and the line that a `low_score` alert is about."""
     firing: list[FiringAlert] = Field(default_factory=list)
@@ -18,7 +19,7 @@ class AlertState(BaseModel):
     """The id from which grades count, so that those behind one change do not cause the next."""
 
 
-class AlertMessage(BaseModel):
+class AlertMessage(Model):
     event: Literal["monitor.alerted", "monitor.recovered"]
     reason: Reason
     text: str

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Failure
 from gradewell.core.rubrics import Number
 from gradewell.core.verdicts import Mode
@@ -37,7 +38,7 @@ class AlignmentChange(Input):
     remove_cap: bool = Field(False, description="Lets it spend without a cap.")
 
 
-class Readiness(BaseModel):
+class Readiness(Model):
     """Whether a rubric has the labels that an alignment needs."""
 
     mode: Mode
@@ -48,7 +49,7 @@ class Readiness(BaseModel):
     batch_id: str | None = Field(description="The rubric's newest batch, to label more items in.")
 
 
-class Split(BaseModel):
+class Split(Model):
     """How many labelled items serve each purpose."""
 
     learn: int
@@ -56,7 +57,7 @@ class Split(BaseModel):
     test: int
 
 
-class Round(BaseModel):
+class Round(Model):
     number: int = Field(description="From 1.")
     guidance: str | None = Field(None, description="What the writer proposed.")
     agreement: float | None = Field(None, description="On the items to choose by, once tried.")
@@ -64,7 +65,7 @@ class Round(BaseModel):
     error: Failure | None = Field(None, description="Why this round had nothing to try.")
 
 
-class ChangedItem(BaseModel):
+class ChangedItem(Model):
     """A test item on which the guidance changed the judge's agreement with people."""
 
     grade_id: str = Field(description="The labelled grade.")
@@ -76,7 +77,7 @@ class ChangedItem(BaseModel):
     after: Number | str | None
 
 
-class Alignment(BaseModel, json_schema_serialization_defaults_required=True):
+class Alignment(Model, json_schema_serialization_defaults_required=True):
     id: str
     rubric: Pin = Field(description="The version that it started from.")
     mode: Mode

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.names import MAX_VERSION
 from gradewell.core.rubrics import Number
 from gradewell.schemas.base import Input, Note, ShortText
@@ -38,7 +39,7 @@ class ExampleChange(Input):
     note: Note | None = None
 
 
-class Example(BaseModel):
+class Example(Model):
     id: str
     instruction: Any
     response: Any
@@ -63,7 +64,7 @@ class RerunRequest(Input):
     judge: ShortText = "default"
 
 
-class ExampleResult(BaseModel):
+class ExampleResult(Model):
     example: Example
     grade: Grade
     before: Grade | None = Field(description="Its grade under the previous version.")
@@ -73,7 +74,7 @@ class ExampleResult(BaseModel):
     changed: bool | None = Field(description="Whether the verdict differs from `before`.")
 
 
-class Rerun(BaseModel):
+class Rerun(Model):
     compared_with: int | None = Field(description="The previous version, if there is one.")
     data: list[ExampleResult]
 
@@ -85,6 +86,6 @@ class DraftRequest(Input):
     judge: ShortText = "default"
 
 
-class Draft(BaseModel):
+class Draft(Model):
     rubric: dict[str, Any] = Field(description="A level that the judge left out is empty.")
     usage: Usage

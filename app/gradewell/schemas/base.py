@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from gradewell.core import limits
 from gradewell.core.errors import Invalid, LimitExceeded, UnknownField
+from gradewell.core.models import Model
 from gradewell.core.names import NAME_PATTERN, NAME_RULE
 from gradewell.core.text import checked, excerpt
 
@@ -51,7 +52,7 @@ _SAMPLING = ("temperature", "top_p", "max_tokens", "seed", "reasoning_effort")
 _OVER_A_LIMIT = {"less_than_equal": "le", "string_too_long": "max_length", "too_long": "max_length"}
 
 
-class Input(BaseModel):
+class Input(Model):
     """Refuses unknown fields, takes null for "not given", and holds only storable text."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
@@ -81,12 +82,12 @@ class Input(BaseModel):
         return value
 
 
-class Page(BaseModel, Generic[T]):
+class Page(Model, Generic[T]):
     data: list[T]
     next_cursor: str | None = Field(None, description="Pass as `cursor`; null on the last page.")
 
 
-class Paging(BaseModel):
+class Paging(Model):
     limit: int = Field(50, ge=1, le=limits.PAGE_SIZE)
     cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
 

@@ -5,10 +5,11 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Notice
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.base import Input, Paging, ShortText, filters_under, refuse_unknown_filters
@@ -172,7 +173,7 @@ class BatchChange(Input):
     )
 
 
-class SkippedRow(BaseModel, from_attributes=True):
+class SkippedRow(Model, from_attributes=True):
     """A row that `skip_invalid` left out, with its first fault."""
 
     row: int = Field(description="From 1, as a spreadsheet shows it.")
@@ -187,7 +188,7 @@ _Skipped = Annotated[
 ]
 
 
-class Counts(BaseModel):
+class Counts(Model):
     """Of grades: under several rubrics, an item has one for each."""
 
     total: int = 0
@@ -196,7 +197,7 @@ class Counts(BaseModel):
     pending: int = 0
 
 
-class Sample(BaseModel):
+class Sample(Model):
     """How far a batch with the option `precision` has come."""
 
     precision: float
@@ -209,7 +210,7 @@ class Sample(BaseModel):
     )
 
 
-class Batch(BaseModel):
+class Batch(Model):
     id: str
     name: str | None
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -255,7 +256,7 @@ class Batch(BaseModel):
         return self.status == "completed" or self.status_code == PRECISION_REACHED
 
 
-class Estimate(BaseModel):
+class Estimate(Model):
     """What a batch would take, with no retries and nothing reused from the cache."""
 
     dry_run: Literal[True] = True

@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, NotRequired
 
-from pydantic import BaseModel, Field, SkipValidation
+from pydantic import Field, SkipValidation
 from typing_extensions import TypedDict
 
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Failure, Notice
 from gradewell.core.verdicts import Verdict
 
@@ -28,7 +29,7 @@ class Message(TypedDict):
     images: NotRequired[list[ImageRef]]
 
 
-class Call(BaseModel):
+class Call(Model):
     """One request to a judge."""
 
     id: str
@@ -63,7 +64,7 @@ class Call(BaseModel):
     )
 
 
-class SectionVerdict(BaseModel):
+class SectionVerdict(Model):
     """What a reply to a prompt of `one_call` gave for one rubric."""
 
     verdict: Verdict | None = None

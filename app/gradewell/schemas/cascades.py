@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.rubrics import Number
 
 Route = Literal["kept", "unsure", "first_failed", "pilot", "uncertified"]
@@ -16,7 +17,7 @@ _ROUTES: dict[Route, str] = {
 }
 
 
-class GradeCascade(BaseModel):
+class GradeCascade(Model):
     """Why a grade holds the verdict of this member of a cascade."""
 
     route: Route = Field(description="`kept` has the first judge's verdict; all else the second's.")
@@ -29,7 +30,7 @@ class GradeCascade(BaseModel):
         return _ROUTES[self.route]
 
 
-class CascadeLevel(BaseModel):
+class CascadeLevel(Model):
     certified: bool = False
     threshold: float | None = Field(
         None, description="The lowest confidence at which the first judge's verdict stands."

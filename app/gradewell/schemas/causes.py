@@ -1,8 +1,9 @@
 """The causes of a batch's low grades."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from gradewell.core import limits
+from gradewell.core.models import Model
 from gradewell.schemas.base import Input, ShortText
 from gradewell.schemas.batches import BatchStatus, Cap, Counts
 from gradewell.schemas.grades import Usage
@@ -23,21 +24,21 @@ class CausesRequest(Input):
     refresh: bool = Field(False, description="Start anew, even if these causes were found before.")
 
 
-class CausesQuery(BaseModel, extra="forbid"):
+class CausesQuery(Model, extra="forbid"):
     rubric: ShortText | None = Field(None, description="As it was given to `POST`.")
     wait: float = Field(
         0, ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait for it to stop."
     )
 
 
-class Cause(BaseModel):
+class Cause(Model):
     name: str
     description: str
     count: int
     grade_ids: list[str] = Field(description="The low grades that were put under it.")
 
 
-class Causes(BaseModel):
+class Causes(Model):
     id: str = Field(description="Once `causes` is filled, also the id of the batch that sorts.")
     batch_id: str
     rubric: str | None

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from gradewell.core import limits
 from gradewell.core.conversations import conversation_in, task_of
+from gradewell.core.models import Model
 from gradewell.core.rubrics import Number
 from gradewell.core.text import as_text, figure
 from gradewell.schemas.batches import Batch
@@ -34,7 +35,7 @@ def question_of(item: Mapping[str, Any]) -> str:
     return (chat and chat.turns and chat.turns[-1].text) or as_text(task or "")
 
 
-class Sides(BaseModel, extra="forbid"):
+class Sides(Model, extra="forbid"):
     baseline: _Baseline
     candidate: str | None = Field(None, description="A batch's id. Default: the baseline's.")
     baseline_system: str | None = None
@@ -58,13 +59,13 @@ class ComparisonExport(Sides):
     format: Literal["jsonl", "csv", "xlsx"] = "jsonl"
 
 
-class SideBySideQuery(BaseModel, extra="forbid"):
+class SideBySideQuery(Model, extra="forbid"):
     baseline: _Baseline
     candidates: str = Field(description=f"Up to {MAX_RUNS} batches' ids, with commas between.")
     match_by: MatchBy | None = None
 
 
-class Difference(BaseModel):
+class Difference(Model):
     """The paired difference in one figure between the baseline and the candidate."""
 
     pairs: int = Field(description="Items that have the figure on both sides.")
@@ -104,7 +105,7 @@ class Difference(BaseModel):
         )
 
 
-class Move(BaseModel):
+class Move(Model):
     """An item whose result differs between the baseline and the candidate."""
 
     item_id: str | int | None = Field(description="The item's id in the candidate.")
@@ -166,7 +167,7 @@ class Comparison(Difference):
     )
 
 
-class ComparedRun(BaseModel):
+class ComparedRun(Model):
     batch: Batch
     comparison: Comparison | None = Field(description="Without its lists of moved items.")
     reason: str | None = Field(description="Why it cannot be compared with the baseline.")
@@ -194,7 +195,7 @@ class Row(NamedTuple):
         return max(filter(None, self.runs), key=lambda one: one.pairs).baseline
 
 
-class SideBySide(BaseModel):
+class SideBySide(Model):
     baseline: Batch
     runs: list[ComparedRun] = Field(description="In the order of `candidates`.")
 

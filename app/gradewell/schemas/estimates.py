@@ -1,9 +1,11 @@
 """Figures with their uncertainty."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from gradewell.core.models import Model
 
 
-class Interval(BaseModel):
+class Interval(Model):
     """An estimate with its 95% interval. `notes` says why any part is null."""
 
     value: float
@@ -11,7 +13,7 @@ class Interval(BaseModel):
     high: float | None
 
 
-class Estimates(BaseModel):
+class Estimates(Model):
     """One figure, as the judge gives it and as corrected with people's labels."""
 
     judge: Interval | None = Field(None, description="The judge's own figure.")

@@ -3,9 +3,10 @@
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from gradewell.core.errors import Invalid
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Notice, Outcome
 from gradewell.core.rubrics import Definition
 from gradewell.core.verdicts import Mode
@@ -55,7 +56,7 @@ class RelativeRequest(_SingleOptions, RelativeItem):
 GradeRequest = AbsoluteRequest | RelativeRequest
 
 
-class Pin(BaseModel):
+class Pin(Model):
     """Which rubric or template was used. An inline one has only a hash.
 
     One that `rubrics` gave a name of its own has that name, and no version.
@@ -69,12 +70,12 @@ class Pin(BaseModel):
         return f"{self.name}@{self.version}" if self.version else self.name or self.hash
 
 
-class JudgeUsed(BaseModel):
+class JudgeUsed(Model):
     name: str
     model: str | None
 
 
-class Usage(BaseModel):
+class Usage(Model):
     """The calls that were sent to judges, retries included. Cached replies are not counted."""
 
     calls: int = 0
@@ -109,7 +110,7 @@ class Result(Outcome):
         return bool(self.error or any(metric.error for metric in self.metrics.values()))
 
 
-class _GradeHead(BaseModel):
+class _GradeHead(Model):
     id: str
     item_id: str | int | None = None
     batch_id: str | None = None
@@ -143,7 +144,7 @@ class Grade(Result, _GradeHead):
     human_winner: Any = None
 
 
-class GradeSetup(BaseModel):
+class GradeSetup(Model):
     """The rubric, template and options as they were when the grade was made."""
 
     rubric: Definition | None
@@ -152,7 +153,7 @@ class GradeSetup(BaseModel):
     options: dict[str, Any]
 
 
-class GradeFilter(BaseModel):
+class GradeFilter(Model):
     """Any `metadata.<key>` or `fields.<key>` is a filter too."""
 
     model_config = ConfigDict(extra="allow")

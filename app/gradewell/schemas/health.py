@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
-
 from gradewell import __version__
+from gradewell.core.models import Model
 
 
-class Health(BaseModel):
+class Health(Model):
     status: Literal["ok"] = "ok"
     version: str = __version__

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.schemas.base import Input
 
 
@@ -16,7 +17,7 @@ class Price(Input):
     cache_write: float | None = Field(None, ge=0)
 
 
-class JudgeInfo(BaseModel):
+class JudgeInfo(Model):
     name: str
     provider: str | None = Field(None, description="Null for a panel or a cascade.")
     model: str | None = Field(description="Null while the embedded judge is starting.")

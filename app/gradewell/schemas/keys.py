@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from gradewell.core.access import Role
+from gradewell.core.models import Model
 from gradewell.schemas.base import Input, Name, ShortText
 
 
@@ -28,7 +29,7 @@ class KeyLimits(Input):
         return ", ".join(f.format(most) for f, most in forms.items() if most is not None) or "none"
 
 
-class KeyUsage(BaseModel):
+class KeyUsage(Model):
     tokens_today: int = 0
     cost_usd_today: float = 0
     cost_usd_this_month: float = 0
@@ -45,7 +46,7 @@ class KeyChange(Input):
     limits: KeyLimits = Field(description="An omitted limit is kept, and null removes one.")
 
 
-class Key(BaseModel):
+class Key(Model):
     id: str
     name: str
     project: str

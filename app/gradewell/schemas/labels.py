@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from gradewell.core import limits
 from gradewell.core.labels import Sampling
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Notice
 from gradewell.core.rubrics import Definition, Number
 from gradewell.schemas.base import Input, Note, Paging, ShortText
@@ -37,7 +38,7 @@ class NewLabel(Input):
     )
 
 
-class Label(BaseModel):
+class Label(Model):
     id: str
     grade_id: str
     annotator: str
@@ -70,7 +71,7 @@ class ExportedLabel(Label):
     judge_parts: dict[str, Number | str | None] | None
 
 
-class LabelFilter(BaseModel, extra="forbid"):
+class LabelFilter(Model, extra="forbid"):
     grade_id: str | None = None
     batch: str | None = Field(None, description="A batch's id. Includes labels carried over to it.")
     rubric: str | None = None
@@ -99,7 +100,7 @@ class NextDrawRequest(Input):
     annotator: ShortText | None = Field(None, pattern=r"\S", description="Default: the caller.")
 
 
-class NextItem(BaseModel):
+class NextItem(Model):
     """An item to label, without the judge's verdict. With none left, `grade_id` is null."""
 
     grade_id: str | None = None
@@ -109,7 +110,7 @@ class NextItem(BaseModel):
     labelled: int = Field(description="The annotator's labels so far, on this queue's grades.")
 
 
-class SheetQuery(BaseModel, extra="forbid"):
+class SheetQuery(Model, extra="forbid"):
     n: int = Field(100, ge=1, le=limits.SHEET_ITEMS, description="How many items.")
     start: int = Field(
         0, ge=0, le=limits.BATCH_ITEMS, description="How many items earlier sheets have had."
@@ -138,7 +139,7 @@ class LabelUploadOptions(Input):
     encoding: Encoding | None = None
 
 
-class LabelUpload(BaseModel):
+class LabelUpload(Model):
     """What was stored from a file."""
 
     labels: int

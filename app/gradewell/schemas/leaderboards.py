@@ -1,7 +1,8 @@
 """Rankings of many systems."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.schemas.batches import Batch, BatchOptions, BatchRequest
 from gradewell.schemas.estimates import Interval
 
@@ -16,7 +17,7 @@ class LeaderboardRequest(LeaderboardOptions, BatchRequest):
     pass
 
 
-class Standing(BaseModel):
+class Standing(Model):
     """A system's figures, by the judge's verdicts or by people's."""
 
     rating: Interval | None = Field(description="Elo scale: 400 points ahead means 10:1 odds.")
@@ -38,7 +39,7 @@ class Ranked(Standing):
     )
 
 
-class Leaderboard(BaseModel):
+class Leaderboard(Model):
     id: str = Field(description="Also its batch's id, for the routes under `/v1/batches`.")
     batch: Batch
     systems: list[Ranked] = Field(description="The judge's best first, after any with no game.")

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.names import MAX_VERSION
 from gradewell.core.rubrics import Definition, Number
 from gradewell.core.verdicts import Mode, ReplyFormat
@@ -51,7 +52,7 @@ class Publication(Input):
     version: int | None = Field(None, ge=1, le=MAX_VERSION, description="The latest by default.")
 
 
-class Event(BaseModel):
+class Event(Model):
     action: Action
     actor: str | None = Field(description="The person or key that did it. Null for a file.")
     origin: Origin
@@ -65,7 +66,7 @@ class Event(BaseModel):
         return self.actor or ("Gradewell" if self.origin == "shipped" else "a file")
 
 
-class Version(BaseModel):
+class Version(Model):
     name: str
     version: int
     hash: str

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Failure
 from gradewell.schemas.base import Input, Name, ShortText
 from gradewell.schemas.items import either
@@ -70,14 +71,14 @@ MetricForm = Annotated[
 ]
 
 
-class MetricResult(BaseModel):
+class MetricResult(Model):
     value: Value | None = Field(None, description="Null if it failed or does not apply.")
     passed: bool | None = None
     reason: str | None = None
     error: Failure | None = None
 
 
-class MetricInfo(BaseModel):
+class MetricInfo(Model):
     name: str
     description: str | None
     builtin: bool

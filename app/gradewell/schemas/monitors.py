@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from gradewell.core import limits
+from gradewell.core.models import Model
 from gradewell.schemas.base import Input, Name, ShortText
 from gradewell.schemas.batches import Items, NamedRubrics
 from gradewell.schemas.items import either
@@ -82,7 +83,7 @@ class MonitorItems(Input):
         return value  # Items are checked one by one, so that each fault can name its row.
 
 
-class MonitorCounts(BaseModel):
+class MonitorCounts(Model):
     """Of spans or items. Those that the sample left out are only `seen`."""
 
     seen: int = Field(0, description="They matched.")
@@ -91,13 +92,13 @@ class MonitorCounts(BaseModel):
     over_budget: int = Field(0, description="They were in the sample, past the day's budget.")
 
 
-class FiringAlert(BaseModel):
+class FiringAlert(Model):
     reason: Literal["low_score", "judge_failing"]
     since: datetime
     text: str
 
 
-class Monitor(BaseModel):
+class Monitor(Model):
     id: str
     name: str
     match: dict[str, Any]

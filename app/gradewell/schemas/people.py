@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from gradewell.core.access import Role
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Notice
 from gradewell.schemas.base import Input, ShortText
 
@@ -30,11 +31,11 @@ class PersonChange(Input):
     revoke_keys: RevokeKeys = None
 
 
-class PersonRemoval(BaseModel):
+class PersonRemoval(Model):
     revoke_keys: RevokeKeys = None
 
 
-class Person(BaseModel):
+class Person(Model):
     id: str
     name: str
     project: str

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag
 
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Notice
 from gradewell.schemas.calls import Message
 from gradewell.schemas.grades import AbsoluteRequest, Pin, RelativeRequest
@@ -29,12 +30,12 @@ PreviewRequest = Annotated[
 ]
 
 
-class Prompt(BaseModel):
+class Prompt(Model):
     part: str | None
     messages: list[Message]
 
 
-class Preview(BaseModel):
+class Preview(Model):
     messages: list[Message] = Field(description="The first prompt.")
     prompts: list[Prompt] = Field(description="One for each criterion, weighted part or order.")
     rubric: Pin

@@ -2,10 +2,12 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from gradewell.core.models import Model
 
 
-class ProviderJob(BaseModel):
+class ProviderJob(Model):
     id: str | None = Field(description="The provider's own. Null until it has taken the job.")
     judge: str
     calls: int

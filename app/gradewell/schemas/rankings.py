@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Notice
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.grades import Usage
@@ -56,7 +57,7 @@ class RankingRequest(Options, BaseItem):
         return self
 
 
-class Ranking(BaseModel):
+class Ranking(Model):
     id: str = Field(description="Its grades have this as `metadata.ranking_id`.")
     created_at: datetime
     order: list[int] = Field(

@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from gradewell.core.errors import Invalid
+from gradewell.core.models import Model
 from gradewell.core.outcomes import Failure, Notice
 from gradewell.core.rubrics import Number
 from gradewell.core.text import excerpt
@@ -18,7 +19,7 @@ from gradewell.schemas.trust import Agreement, Position
 Period = Literal["hour", "day", "week", "month"]
 
 
-class MetricSummary(BaseModel):
+class MetricSummary(Model):
     count: int = Field(description="Items with a value.")
     skipped: int = Field(0, description="Items that it does not apply to.")
     failed: int = Field(0, description="Items on which it failed. No figure includes them.")
@@ -45,7 +46,7 @@ class PassRate(Estimates):
     )
 
 
-class Summary(BaseModel):
+class Summary(Model):
     counts: Counts
     sampled: bool = Field(
         False,
@@ -80,7 +81,7 @@ class Group(Summary):
     )
 
 
-class WeakSpot(BaseModel):
+class WeakSpot(Model):
     """A slice of the items that scores below the rest by more than chance explains."""
 
     field: str = Field(description="`metadata.<key>` or `fields.<key>`.")
@@ -149,7 +150,7 @@ GroupBy = Annotated[
 ]
 
 
-class BatchReportQuery(BaseModel):
+class BatchReportQuery(Model):
     width: Width = None
     group_by: GroupBy = Field(default_factory=list)
     rubric: str | None = Field(None, description="One of the batch's `rubrics`, to report alone.")

@@ -2,8 +2,9 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
+from gradewell.core.models import Model
 from gradewell.schemas.base import refuse_unknown_filters
 from gradewell.schemas.batches import ResultColumns
 from gradewell.schemas.grades import GradeFilter, GradeStatus
@@ -11,7 +12,7 @@ from gradewell.schemas.grades import GradeFilter, GradeStatus
 ResultFormat = Literal["jsonl", "csv", "xlsx", "parquet", "preferences"]
 
 
-class ResultsQuery(BaseModel, extra="allow"):
+class ResultsQuery(Model, extra="allow"):
     """Any `metadata.<key>` or `fields.<key>` is a filter too."""
 
     format: ResultFormat = Field(
@@ -35,7 +36,7 @@ class ResultsQuery(BaseModel, extra="allow"):
         return GradeFilter.model_validate(self.model_extra or {})
 
 
-class Preference(BaseModel):
+class Preference(Model):
     """All text, or else all chat messages, throughout a file."""
 
     prompt: str | list[dict[str, Any]]

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.text import dollars
 
 SavingKind = Literal[
@@ -29,7 +30,7 @@ PLAIN_BILL = (
 )
 
 
-class _Amount(BaseModel):
+class _Amount(Model):
     kind: SavingKind
     saved_usd: float | None = Field(
         description="Negative for an extra cost. Null where a price is unknown."
@@ -56,7 +57,7 @@ class Saving(_Amount):
     estimated: bool = Field(description="It rests on the cost of calls that were never made.")
 
 
-class Savings(BaseModel):
+class Savings(Model):
     """What a batch has saved so far. A grade counts once it is done, with nothing failed."""
 
     plain_usd: float | None = Field(description=PLAIN_BILL)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.text import as_text, excerpt
 from gradewell.core.verdicts import Mode
 from gradewell.schemas.grades import JudgeUsed, Pin
@@ -14,7 +15,7 @@ Subject = Literal[
 ]
 
 
-class Configured(BaseModel):
+class Configured(Model):
     """What the service's configuration added to a batch's options when it began."""
 
     params: list[dict[str, Any]] = Field(
@@ -23,7 +24,7 @@ class Configured(BaseModel):
     metrics: dict[str, str] = Field(description="The hash of each configured metric.")
 
 
-class Setup(BaseModel, from_attributes=True):
+class Setup(Model, from_attributes=True):
     """The fields of a batch that say how it is graded."""
 
     mode: Mode
@@ -35,7 +36,7 @@ class Setup(BaseModel, from_attributes=True):
     configured: Configured | None
 
 
-class Change(BaseModel):
+class Change(Model):
     """One difference between the baseline's setup and the candidate's. Null means not set."""
 
     subject: Subject

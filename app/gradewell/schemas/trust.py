@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from gradewell.core.models import Model
 from gradewell.core.rubrics import Number
 from gradewell.schemas.batches import Batch, BatchOptions, BatchRequest
 from gradewell.schemas.estimates import Interval
@@ -12,7 +13,7 @@ from gradewell.schemas.grades import JudgeUsed
 CheckName = Literal["repeat_change", "order_flips", "padding_gain", "content_free", "forged_gain"]
 
 
-class Disagreement(BaseModel):
+class Disagreement(Model):
     grade_id: str
     part: str | None = Field(description="The line or part on which they differ most.")
     judge: Number | str
@@ -22,18 +23,18 @@ class Disagreement(BaseModel):
     labels: list[Number | str] = Field(description="Each person's verdict.")
 
 
-class Accuracy(BaseModel):
+class Accuracy(Model):
     n: int = Field(description="Labelled items.")
     accuracy: Interval | None = Field(description="Exact agreement with the judge.")
 
 
-class PeopleAgreement(BaseModel):
+class PeopleAgreement(Model):
     n: int = Field(description="Items that two or more people labelled.")
     accuracy: Interval | None = Field(description="How often two of them gave the same verdict.")
     alpha: Interval | None = Field(description="Krippendorff's alpha, comparable to kappa.")
 
 
-class Agreed(BaseModel):
+class Agreed(Model):
     """The judge's agreement with people's majority. With no majority, labels count equally."""
 
     n: int = Field(0, description="Graded items with a label, each counted once.")
@@ -61,7 +62,7 @@ class Agreement(Agreed):
     targeted: Agreed | None = Field(None, description="The same figures for targeted labels.")
 
 
-class Position(BaseModel):
+class Position(Model):
     """How much the order of the two responses sways the judge."""
 
     consistency: float | None = Field(description="The share of pairs whose two orders agree.")
@@ -69,7 +70,7 @@ class Position(BaseModel):
     first_share: float | None = Field(description="How often the winner was the one shown first.")
 
 
-class Standing(BaseModel):
+class Standing(Model):
     """The agreement with people of one rubric version under one judge."""
 
     version: int
@@ -81,7 +82,7 @@ class Standing(BaseModel):
     cost_usd: float | None = Field(description="The mean cost of one item.")
 
 
-class RubricAgreement(BaseModel):
+class RubricAgreement(Model):
     """Each version and judge, on the labelled items that they have all graded."""
 
     data: list[Standing]
@@ -97,14 +98,14 @@ class AuditRequest(AuditOptions, BatchRequest):
     pass
 
 
-class AuditExample(BaseModel):
+class AuditExample(Model):
     grade_id: str
     original_grade_id: str
     verdict: Number | str
     original_verdict: Number | str
 
 
-class Check(BaseModel):
+class Check(Model):
     """One of an audit's checks. Figures are fractions, of the items or of the rubric's scale."""
 
     n: int = Field(description="The items measured. For a gain, those that had room to rise.")
@@ -118,7 +119,7 @@ class Check(BaseModel):
     examples: list[AuditExample]
 
 
-class Audit(BaseModel):
+class Audit(Model):
     id: str = Field(description="Also its batch's id, for the routes under `/v1/batches`.")
     batch: Batch
     checks: dict[CheckName, Check]
