@@ -8,6 +8,7 @@ from typing import Any
 
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
+from gradewell.ipc.parent import Parent
 from gradewell.judge.cascade import Cascade
 from gradewell.judge.judge import Judge
 from gradewell.judge.panel import Panel
@@ -33,6 +34,8 @@ class Backend:
     meters: Meters
     own_batches: set[str] | None = None
     """A service inside a user's program spends only on the batches that the program asks for."""
+    parent: Parent | None = None
+    """Under `serve --workers`, it holds what this process shares with the others."""
     work_arrived: asyncio.Event = field(default_factory=asyncio.Event)
     """Wakes this process's scheduler before its next poll."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
@@ -109,14 +112,16 @@ class Backend:
 
 
 @asynccontextmanager
-async def open_backend(settings: Settings, *, private: bool = False) -> AsyncIterator[Backend]:
+async def open_backend(
+    settings: Settings, *, private: bool = False, parent: Parent | None = None
+) -> AsyncIterator[Backend]:
     """Migrates the database and reads the files, or raises a `ConfigError`."""
     files, meters = LibraryFiles(settings), Meters()
     models = settings.home / "models"
     async with open_catalog(settings) as metrics, open_database(settings.database_url) as database:
         await files.sync_all(database)
         judges = {
-            name: Judge(name, judge, models, meters.of_judge(name), database)
+            name: Judge(name, judge, models, meters.of_judge(name), database, parent)
             for name, judge in settings.judges.items()
         }
         members = {name: [name] for name in judges} | settings.panels
@@ -124,7 +129,7 @@ async def open_backend(settings: Settings, *, private: bool = False) -> AsyncIte
         for name, (first, second, tolerance) in settings.cascades.items():
             panels[name] = Cascade(name, judges[first], judges[second], tolerance)
         own_batches = set[str]() if private else None
-        backend = Backend(settings, database, panels, files, metrics, meters, own_batches)
+        backend = Backend(settings, database, panels, files, metrics, meters, own_batches, parent)
         try:
             yield backend
         finally:

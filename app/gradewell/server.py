@@ -7,13 +7,13 @@ import secrets
 import signal
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from contextvars import Context
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import uvicorn
 from fastapi import FastAPI
@@ -22,12 +22,15 @@ from gradewell.api.access import AccessPolicy, is_loopback
 from gradewell.api.app import create_app, create_probes
 from gradewell.backend import DRAIN_SECONDS, Backend, open_backend
 from gradewell.core.access import Caller
-from gradewell.core.errors import ConfigError
+from gradewell.ipc.listener import BACKLOG, bind, url_of
+from gradewell.ipc.parent import Parent
 from gradewell.operations import people
 from gradewell.settings import Settings
 from gradewell.web.app import with_pages
 
 log = logging.getLogger("gradewell")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class RunningService:
     """The key of a private service, which only this process knows."""
     backend: Backend
     stop: Callable[[], None]
+
+
+Started = Callable[[RunningService], Coroutine[Any, Any, None]]
+MakeApp = Callable[[Backend, AccessPolicy], FastAPI]
 
 
 def serve(
@@ -54,12 +61,13 @@ def serve(
     access = AccessPolicy(on_loopback=is_loopback(host))
 
     async def started(running: RunningService) -> None:
-        await _announce(running, access)
+        start_judges(running.backend)
+        await announce(running, access)
         if on_start:
             await on_start(running)
 
-    with _listen(host, port) as listener:
-        _run(_serve(settings, listener, access, started, work))
+    with bind(host, port) as listener:
+        run_loop(_serve(settings, listener, access, started, work))
 
 
 def work(
@@ -81,10 +89,12 @@ def work(
                 await backend.stopping.wait()
 
     if probes_at is None:
-        return _run(without_probes())
-    with _listen(*probes_at) as listener:
+        return run_loop(without_probes())
+    with bind(*probes_at) as listener:
         access = AccessPolicy(on_loopback=is_loopback(probes_at[0]))
-        return _run(_serve(settings, listener, access, started, True, create_probes, alive_file))
+        return run_loop(
+            _serve(settings, listener, access, started, True, create_probes, alive_file)
+        )
 
 
 @contextmanager
@@ -104,8 +114,8 @@ def in_background(
 
     def run() -> None:
         try:
-            with _listen("127.0.0.1", 0) as listener:
-                _run(_serve(settings, listener, access, started, work))
+            with bind("127.0.0.1", 0) as listener:
+                run_loop(_serve(settings, listener, access, started, work))
         except BaseException as error:
             if ready.done():
                 raise
@@ -121,62 +131,90 @@ def in_background(
         thread.join()
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     """Stops on a signal, but does not raise it again before the backend has closed."""
 
-    def __init__(self, config: uvicorn.Config, backend: Backend) -> None:
-        super().__init__(config)
-        self._backend = backend
+    def __init__(self, app: FastAPI, backend: Backend, access: AccessPolicy) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                log_config=None,
+                lifespan="off",
+                proxy_headers=False,
+                ws="none",
+                backlog=BACKLOG,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=DRAIN_SECONDS,
+            )
+        )
+        self.backend, self._key = backend, access.own_key
         self._loop = asyncio.get_running_loop()
 
-    def handle_exit(self, sig: int, frame: Any) -> None:
-        self.force_exit, self.should_exit = self.should_exit, True
-        # A signal may interrupt a request, whose id does not belong in the log lines that follow.
-        self._loop.call_soon_threadsafe(_on_signal, self._backend, context=Context())
+    async def serve_until_stopped(
+        self, listeners: list[socket.socket], url: str, started: Started
+    ) -> None:
+        running = RunningService(url, self._key, self.backend, self._stop_at_once)
+        on_started = asyncio.create_task(started(running))
+        with _quiet_uvicorn():
+            await self.serve(listeners)
+            unfinished = [on_started, *self.server_state.tasks]
+            for task in unfinished:
+                task.cancel()
+            await asyncio.wait(unfinished)
 
-    def stop(self) -> None:
+    def new_protocol(self) -> asyncio.Protocol:
+        """For a connection that another process has accepted."""
+        protocol: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
+        return protocol(config=self.config, server_state=self.server_state, app_state={})
+
+    def handle_exit(self, sig: int, frame: Any) -> None:
+        # Ctrl-C reaches a child both directly and through its parent, so the parent counts them.
+        self.begin_stop(hurry=self.should_exit and not self.backend.parent)
+
+    def begin_stop(self, *, hurry: bool = False) -> None:
+        if self.should_exit and not hurry:
+            return
+        self.force_exit, self.should_exit = hurry, True
+        # A signal may interrupt a request, whose id does not belong in the log lines that follow.
+        self._loop.call_soon_threadsafe(_on_signal, self.backend, context=Context())
+
+    def _stop_at_once(self) -> None:
         self.should_exit = self.force_exit = True
-        self._loop.call_soon_threadsafe(self._backend.stopping.set)
+        self._loop.call_soon_threadsafe(self.backend.stopping.set)
+
+
+def _whole_app(backend: Backend, access: AccessPolicy) -> FastAPI:
+    return with_pages(create_app(backend, access))
+
+
+@asynccontextmanager
+async def open_server(
+    settings: Settings,
+    access: AccessPolicy,
+    work: bool,
+    make_app: MakeApp = _whole_app,
+    alive_file: Path | None = None,
+    parent: Parent | None = None,
+) -> AsyncIterator[Server]:
+    async with (
+        open_backend(settings, private=access.own_key is not None, parent=parent) as backend,
+        _worker_context(backend, work, alive_file),
+    ):
+        yield Server(make_app(backend, access), backend, access)
 
 
 async def _serve(
     settings: Settings,
     listener: socket.socket,
     access: AccessPolicy,
-    started: Callable[[RunningService], Coroutine[Any, Any, None]],
+    started: Started,
     work: bool,
-    make_app: Callable[[Backend, AccessPolicy], FastAPI] = lambda *parts: with_pages(
-        create_app(*parts)
-    ),
+    make_app: MakeApp = _whole_app,
     alive_file: Path | None = None,
 ) -> None:
-    private = access.own_key is not None
-    async with (
-        open_backend(settings, private=private) as backend,
-        _worker_context(backend, work, alive_file),
-    ):
-        config = uvicorn.Config(
-            make_app(backend, access),
-            log_config=None,
-            lifespan="off",
-            proxy_headers=False,
-            ws="none",
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=DRAIN_SECONDS,
-        )
-        server = _Server(config, backend)
-        listener.listen(config.backlog)
-        host, port = listener.getsockname()[:2]
-        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        on_started = asyncio.create_task(
-            started(RunningService(url, access.own_key, backend, server.stop))
-        )
-        with _quiet_uvicorn():
-            await server.serve([listener])
-            unfinished = [on_started, *server.server_state.tasks]
-            for task in unfinished:
-                task.cancel()
-            await asyncio.wait(unfinished)
+    async with open_server(settings, access, work, make_app, alive_file) as server:
+        listener.listen(BACKLOG)
+        await server.serve_until_stopped([listener], url_of(listener), started)
 
 
 @contextmanager
@@ -203,24 +241,10 @@ def _quiet_uvicorn() -> Iterator[None]:
             logger.removeFilter(is_wanted)
 
 
-def _run(main: Coroutine[Any, Any, None]) -> None:
+def run_loop(main: Coroutine[Any, Any, T]) -> T:
     factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with asyncio.Runner(loop_factory=factory) as runner:
-        runner.run(main)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    """Binds first, so that a taken port is reported before anything else has started."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
-    except OSError as error:
-        listener.close()
-        raise ConfigError(
-            f"Cannot listen on {host} port {port}: {error.strerror}. Change --host or --port."
-        ) from None
-    return listener
+        return runner.run(main)
 
 
 def _on_signal(backend: Backend) -> None:
@@ -244,11 +268,20 @@ def _worker_context(
 
 
 def _start_worker(backend: Backend) -> None:
-    _start_judges(backend)
+    start_judges(backend)
+    _log_settings(backend)
     log.info("The worker is ready.")
 
 
-def _start_judges(backend: Backend) -> None:
+def start_judges(backend: Backend) -> None:
+    """Connects in the background, since an SDK is slow to import."""
+    # Freezing spares the garbage collector from walking the libraries at every collection.
+    gc.freeze()
+    for judge in backend.single_judges:
+        judge.connector.start().add_done_callback(lambda _: gc.freeze())
+
+
+def _log_settings(backend: Backend) -> None:
     log.info("Database: %s", backend.database)
     if days := backend.settings.retention_days:
         log.info("Grades and batches are deleted after %g days (retention_days).", days)
@@ -258,15 +291,12 @@ def _start_judges(backend: Backend) -> None:
         log.info("Judge %s: %s", name, cascade)
     for judge in backend.single_judges:
         log.info("Judge %s: %s", judge.name, judge.settings)
-        judge.connector.start().add_done_callback(lambda _: gc.freeze())  # It imports an SDK.
-    # Spares the garbage collector from walking the imported libraries at every collection.
-    gc.freeze()
 
 
-async def _announce(running: RunningService, access: AccessPolicy) -> None:
+async def announce(running: RunningService, access: AccessPolicy) -> None:
     backend = running.backend
     log.info("Gradewell is at %s, with its API reference at /docs.", running.url)
-    _start_judges(backend)
+    _log_settings(backend)
     if await people.is_closed(backend.database):
         return
     if access.on_loopback:

@@ -6,6 +6,7 @@ from fastapi.responses import PlainTextResponse
 from gradewell.api.access import BackendDep, identify
 from gradewell.api.routing import plain_router
 from gradewell.core.errors import Unavailable
+from gradewell.ipc.parent import Parent
 from gradewell.operations import health
 from gradewell.operations.keys import hash_secret
 from gradewell.schemas.health import Health
@@ -37,15 +38,20 @@ async def prometheus_metrics(request: Request, backend: BackendDep) -> Response:
 async def _authorize_scrape(request: Request) -> None:
     """Requires the role `app`. In a database outage, a key that passed its last scrape passes."""
     scrapers: set[str] = request.app.state.scrapers
+    parent: Parent | None = request.app.state.backend.parent
     key = hash_secret(request.headers.get("authorization", ""))
     try:
         async with answered_within(health.PROBE_SECONDS):
             (await identify(request)).require("app")
     except Unavailable:
-        if key not in scrapers:
+        if not (await parent.call("is_scraper", key) if parent else key in scrapers):
             raise
     except Exception:
         scrapers.discard(key)
+        if parent:
+            parent.notify("discard_scraper", key)
         raise
     if "authorization" in request.headers:
         scrapers.add(key)
+        if parent:
+            parent.notify("add_scraper", key)

@@ -18,14 +18,27 @@ def serve(
         bool, typer.Option("--demo", help="Grade a few examples if there are no grades yet.")
     ] = False,
     work: Annotated[bool, typer.Option(help="--no-work leaves batches to workers.")] = True,
+    workers: Annotated[
+        int, typer.Option(min=1, max=64, help="Processes to run, each of which can use a core.")
+    ] = 1,
 ) -> None:
     """Migrate the database, then serve the API and work on batches."""
-    from gradewell import server
-    from gradewell.cli.demo import run_demo
     from gradewell.settings import load_settings
 
+    on_start = None
+    if demo:
+        from gradewell.cli.demo import run_demo
+
+        on_start = run_demo
     with _service_logging():
-        server.serve(load_settings(), host, port, work=work, on_start=run_demo if demo else None)
+        if workers == 1:
+            from gradewell import server
+
+            server.serve(load_settings(), host, port, work=work, on_start=on_start)
+        else:
+            from gradewell.supervisor import parent
+
+            parent.serve(load_settings(), host, port, workers, work=work, on_start=on_start)
 
 
 def worker(

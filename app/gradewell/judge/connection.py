@@ -7,12 +7,12 @@ from pathlib import Path
 
 from gradewell.core.errors import ConfigError
 from gradewell.core.text import digest
+from gradewell.ipc.parent import Parent
 from gradewell.judge import prices
-from gradewell.judge.embedded import Runtime
+from gradewell.judge.embedded.owners import OwnRuntime, ParentsRuntime
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.providers import provider_class
 from gradewell.judge.providers.base import Provider
-from gradewell.judge.threads import in_daemon_thread
 from gradewell.schemas.judges import Price
 from gradewell.settings import JudgeSettings
 
@@ -35,11 +35,14 @@ class JudgeConnection:
 class Connector:
     """Holds a judge's connection, and makes a new one if the embedded server has died."""
 
-    def __init__(self, settings: JudgeSettings, models_folder: Path) -> None:
+    def __init__(self, settings: JudgeSettings, models_folder: Path, parent: Parent | None) -> None:
         self._settings = settings
         config = settings.config
         context = config.context_tokens or EMBEDDED_CONTEXT
-        self._runtime = Runtime(config.model, models_folder, context) if config.embedded else None
+        self._runtime: OwnRuntime | ParentsRuntime | None = None
+        if config.embedded:
+            model = (config.model, models_folder, context)
+            self._runtime = ParentsRuntime(parent, model) if parent else OwnRuntime(model)
         self._starting: asyncio.Task[JudgeConnection] | None = None
         self.current: JudgeConnection | None = None
 
@@ -51,7 +54,7 @@ class Connector:
         return self._starting
 
     async def connect(self) -> JudgeConnection:
-        if self.current and (self._runtime is None or self._runtime.alive):
+        if self.current and (self._runtime is None or await self._runtime.is_alive()):
             return self.current
         try:
             # Shielded, so that one caller's deadline does not end a download that others await.
@@ -73,7 +76,7 @@ class Connector:
         if self._starting:
             self._starting.cancel()
         if self._runtime:
-            await asyncio.to_thread(self._runtime.stop)
+            await self._runtime.stop()
         if self.current:
             await self.current.provider.close()
 
@@ -92,9 +95,8 @@ class Connector:
         provider = connect(config, url, key.get_secret_value() if key else None)
         return JudgeConnection(provider, model, self._identity(url, model), await self.pricing())
 
-    async def _embedded(self, runtime: Runtime) -> JudgeConnection:
-        # A daemon thread, unlike asyncio.to_thread, lets Ctrl-C end the process during a download.
-        endpoint = await asyncio.wrap_future(in_daemon_thread(runtime.start))
+    async def _embedded(self, runtime: OwnRuntime | ParentsRuntime) -> JudgeConnection:
+        endpoint = await runtime.start()
         connect = await asyncio.to_thread(provider_class, "openai")
         purpose = ", a small model for trying Gradewell" if endpoint.trial else ""
         log.info("The embedded judge is ready: %s%s.", endpoint.model, purpose)

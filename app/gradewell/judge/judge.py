@@ -7,6 +7,7 @@ from pathlib import Path
 from gradewell.core.errors import Overloaded
 from gradewell.core.outcomes import ITEM_FAILURES, OPERATOR_FAILURES
 from gradewell.core.slots import Slots
+from gradewell.ipc.parent import Parent, SharedSlots
 from gradewell.judge import endpoints, fallbacks, tokens, vision
 from gradewell.judge.attempts import Attempt
 from gradewell.judge.cache_writes import CacheWrites
@@ -49,6 +50,7 @@ class Judge:
         models_folder: Path,
         meters: JudgeMeters,
         database: Database,
+        parent: Parent | None,
     ) -> None:
         config = settings.config
         embedded = config.embedded
@@ -56,7 +58,7 @@ class Judge:
         self.settings = settings
         self.signature = f"{'embedded' if embedded else 'remote'} {config.model}"
         """Lets processes notice that they have configured different models under one name."""
-        self.connector = Connector(settings, models_folder)
+        self.connector = Connector(settings, models_folder, parent)
         self.prefill = embedded if config.prefill is None else config.prefill
         self.params = ({"temperature": 0.0} if embedded else {}) | config.params.given()
         self.context_tokens = config.context_tokens or (EMBEDDED_CONTEXT if embedded else None)
@@ -70,16 +72,27 @@ class Judge:
         )
         max_concurrency = config.max_concurrency or (1 if embedded else _MAX_CONCURRENCY)
         self.concurrency = ConcurrencyLimit(max_concurrency, slow_seconds=timeout / 8)
-        self._turns = Slots(max_concurrency)
+        self._turns: Slots | SharedSlots = Slots(max_concurrency)
+        shared_slots = None
+        if parent and (config.max_concurrency or embedded):  # The default is for each process.
+            shared_slots = SharedSlots(parent, ("calls", name), max_concurrency)
+            self._turns = SharedSlots(parent, ("turns", name), max_concurrency)
         self._admitted = 0
         """The questions whose callers are waiting for a reply."""
         self.meters = meters
         slots = self.concurrency.slots
-        meters.watch(
-            lambda: slots.taken,
-            lambda: slots.waiting + self._turns.waiting,
-            lambda: int(slots.limit),
-        )
+        if shared := shared_slots:  # A call waits for a shared slot while it holds one of these.
+            meters.watch(
+                lambda: slots.taken - shared.waiting,
+                lambda: slots.waiting + shared.waiting + self._turns.waiting,
+                lambda: min(int(slots.limit), shared.even_share),
+            )
+        else:
+            meters.watch(
+                lambda: slots.taken,
+                lambda: slots.waiting + self._turns.waiting,
+                lambda: int(slots.limit),
+            )
         rate_limiter = None
         if config.requests_per_minute or config.tokens_per_minute:
             rate_limiter = RateLimiter(
@@ -88,6 +101,7 @@ class Judge:
         self._sender = Sender(
             judge=name,
             concurrency=self.concurrency,
+            shared_slots=shared_slots,
             rate_limiter=rate_limiter,
             meters=meters,
             context_tokens=self.context_tokens,

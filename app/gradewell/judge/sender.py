@@ -7,6 +7,7 @@ from collections.abc import Set
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass, field
 
+from gradewell.ipc.parent import SharedSlots
 from gradewell.judge import fallbacks, prices, tokens
 from gradewell.judge.attempts import Attempt
 from gradewell.judge.call_context import CallContext, out_of_time
@@ -25,6 +26,8 @@ from gradewell.telemetry.meters import JudgeMeters
 class Sender:
     judge: str
     concurrency: ConcurrencyLimit
+    shared_slots: SharedSlots | None
+    """Holds the children of `serve --workers` to `max_concurrency` together."""
     rate_limiter: RateLimiter | None
     meters: JudgeMeters
     context_tokens: int | None
@@ -88,6 +91,9 @@ class Sender:
         reserved_tokens = 0
         try:
             async with AsyncExitStack() as reservation:
+                if shared := self.shared_slots:
+                    await call_context.queue(shared.acquire(call_context.lane), self.longest_wait)
+                    reservation.callback(shared.release)
                 # The budget is checked at the front of the rate limiter's queue, so that waiting
                 # calls hold no reservation, and a refused call uses none of the judge's rate.
                 async with rate_limiter.turn(call_context) if rate_limiter else nullcontext():

@@ -24,6 +24,7 @@ from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.grading.questions import cache_keys, questions_of
 from gradewell.grading.shared_starts import SharedStarts
+from gradewell.ipc.parent import SharedSlots
 from gradewell.judge import tokens
 from gradewell.judge.call_context import CallContext
 from gradewell.judge.cascade import Cascade
@@ -236,8 +237,13 @@ async def _wait_for_duplicate(
     backend: Backend, keys: tuple[str, ...], call_context: CallContext, until_saved: ExitStack
 ) -> None:
     """Waits for a grade under way that asks the same, so as to find its replies in the cache."""
+    doing = "while an identical request was being graded"
     if duplicate := backend.grades_in_flight.get(keys):
-        await call_context.wait(duplicate.wait(), "while an identical request was being graded")
+        await call_context.wait(duplicate.wait(), doing)
     else:
         backend.grades_in_flight[keys] = asyncio.Event()
         until_saved.callback(lambda: backend.grades_in_flight.pop(keys).set())
+        if backend.parent:
+            in_any_process = SharedSlots(backend.parent, keys, 1)
+            await call_context.wait(in_any_process.acquire(call_context.lane), doing)
+            until_saved.callback(in_any_process.release)

@@ -52,11 +52,13 @@ class Receiver:
                     sampled[span.trace_id][span.span_id] = span
             if count % _SPANS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)  # Live grades go first.
-        for trace_id, trace in sampled.items():
-            new = list(trace.values())
-            trace |= self._recent.of(caller.project, trace_id) | trace
-            for span in new:
-                self._recent.add(caller.project, span)
+        new = [span for trace in sampled.values() for span in trace.values()]
+        if backend.parent and new:  # A trace's earlier spans may have reached another process.
+            earlier = await backend.parent.call("exchange_spans", caller.project, new)
+        else:
+            earlier = self._recent.exchange(caller.project, new)
+        for span in earlier:
+            sampled[span.trace_id].setdefault(span.span_id, span)
 
         def candidates(monitor: MonitorRecord) -> Iterator[intake.Candidate]:
             match = monitor.definition.get("match", {})

@@ -23,6 +23,14 @@ class RecentSpans:
         """By their ids."""
         return self._traces.get((project, trace_id), {})
 
+    def exchange(self, project: str, spans: list[Span]) -> list[Span]:
+        """Adds the spans, and returns those that their traces had before."""
+        traces = {span.trace_id for span in spans}
+        earlier = [span for trace_id in traces for span in self.of(project, trace_id).values()]
+        for span in spans:
+            self.add(project, span)
+        return earlier
+
     def add(self, project: str, span: Span) -> None:
         """The oldest make room. Of a span that is no step of a model's, only its place is kept."""
         key = (project, span.trace_id, span.span_id)

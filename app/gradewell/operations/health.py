@@ -33,4 +33,6 @@ async def exposition(backend: Backend) -> bytes:
             backlog = await backend.database.read(read_backlog)
     except Unavailable:
         backlog = None
-    return backend.meters.exposition(backlog)
+    parent = backend.parent
+    reading = await parent.call("total_meters") if parent else backend.meters.read()
+    return backend.meters.exposition(reading, backlog)

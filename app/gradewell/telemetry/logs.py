@@ -29,19 +29,26 @@ def event(message: str, level: int = logging.INFO, /, **fields: object) -> None:
     events.log(level, message, extra={"fields": fields})
 
 
-def start(form: LogFormat | None, level: LogLevel) -> None:
+def start(form: LogFormat | None, level: LogLevel, *, with_pid: bool = False) -> None:
     """Takes over the process's logging. With no `form`, a terminal gets text and the rest JSON."""
     as_text = form == "text" if form else sys.stderr.isatty()
     handler = logging.StreamHandler()
     handler.setFormatter(_Text() if as_text else _Json())
     # Below this level, the provider's library would log whole prompts.
     handler.addFilter(lambda record: _is_ours(record) or record.levelno >= logging.WARNING)
+    if with_pid:
+        handler.addFilter(_add_pid)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("gradewell").setLevel(level.upper())
     # It would repeat, at every try, what the one line about an outage has said.
     logging.getLogger("psycopg").setLevel(logging.ERROR)
     events.propagate = True
+
+
+def _add_pid(record: logging.LogRecord) -> bool:
+    record.fields = {**getattr(record, "fields", {}), "pid": record.process}
+    return True
 
 
 def _is_ours(record: logging.LogRecord) -> bool:

@@ -15,6 +15,7 @@ from prometheus_client import (
 
 from gradewell import __version__
 from gradewell.core.outcomes import Failure
+from gradewell.telemetry.totals import Reading
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -41,6 +42,15 @@ class _Registry(CollectorRegistry):
         for metric in super().collect():
             metric.samples = [one for one in metric.samples if one.name != f"{metric.name}_created"]
             yield metric
+
+
+class _Fixed(NamedTuple):
+    """A collector of metrics that were read already."""
+
+    reading: Reading
+
+    def collect(self) -> Reading:
+        return self.reading
 
 
 class Meters:
@@ -82,7 +92,10 @@ class Meters:
     def of_judge(self, name: str) -> "JudgeMeters":
         return JudgeMeters(self, name)
 
-    def exposition(self, backlog: Backlog | None) -> bytes:
+    def read(self) -> Reading:
+        return list(self._registry.collect())
+
+    def exposition(self, reading: Reading, backlog: Backlog | None) -> bytes:
         """With no `backlog` the database is down, and its figures are left out, not shown as 0."""
         shared = CollectorRegistry()
         self._gauge("database_up", "1 while it takes reads and writes.", on=shared).set(
@@ -98,7 +111,7 @@ class Meters:
                     gauge.labels(status).set(count)
             self._gauge("queue_webhooks", "Messages to deliver.", on=shared).set(backlog.webhooks)
             self._gauge("workers", "Live processes that work.", on=shared).set(backlog.workers)
-        return generate_latest(self._registry) + generate_latest(shared)
+        return generate_latest(_Fixed(reading)) + generate_latest(shared)
 
     def _counter(self, name: str, description: str, *labels: str) -> Counter:
         return Counter(name, description, labels, "gradewell", registry=self._registry)

@@ -51,6 +51,11 @@ class Runtime:
         server = self._server
         return self._endpoint is not None and server is not None and server.running
 
+    @property
+    def endpoint(self) -> Endpoint | None:
+        """None unless the server is alive."""
+        return self._endpoint if self.alive else None
+
     def start(self) -> Endpoint:
         """Block until the server answers. A restarted server has a new port and key."""
         stopped = self._stopped

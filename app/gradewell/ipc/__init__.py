@@ -1,0 +1,1 @@
+"""How the processes of `serve --workers` talk to their parent."""

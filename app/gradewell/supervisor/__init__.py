@@ -1,0 +1,1 @@
+"""`serve --workers N`: a parent process, and N children that each run the whole service."""
