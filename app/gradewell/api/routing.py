@@ -58,7 +58,8 @@ class GuardedRoute(APIRoute):
             request = _CheckedRequest(original.scope, original.receive)
             caller = await authenticate(request)
             check_url(request)
-            _check_query(request, query_names)
+            if request.scope["query_string"]:
+                _check_query(request, query_names)
             backend = request.app.state.backend
             await backend.files.sync_project(backend.database, caller.project)
             if self.body_field or (request.method == "POST" and not is_upload):

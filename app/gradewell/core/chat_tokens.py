@@ -23,16 +23,19 @@ _SQUARE = (
     r"e~\[",  # MiniMax
 )
 # It matches a token's first character.
-CHAT_TOKEN = re.compile(
+_CHAT_TOKEN = re.compile(
     rf"<(?={'|'.join(_ANGLED)})|\[(?={'|'.join(_SQUARE)})|\](?=~b\]|~!b\[)",
 )
 
 
+def holds_chat_token(text: str) -> bool:
+    has_bracket = "<" in text or "[" in text or "]" in text  # Far quicker than the pattern.
+    return has_bracket and _CHAT_TOKEN.search(text) is not None
+
+
 def break_chat_tokens(text: str) -> str:
     """`text` with a zero-width space inside each token, which a model then reads as plain text."""
-    if "<" not in text and "[" not in text and "]" not in text:  # Far quicker than the pattern.
-        return text
-    return CHAT_TOKEN.sub("\\g<0>\u200b", text)
+    return _CHAT_TOKEN.sub("\\g<0>\u200b", text) if holds_chat_token(text) else text
 
 
 def break_chat_tokens_in(value: Any) -> Any:

@@ -79,6 +79,7 @@ class Planner:
         self.mode = mode
         self.options = options
         self.judge = backend.judge(options.judge)
+        self._params = [member.params | options.params.given() for member in self.judge.members]
         backend.check_webhook(options.webhook)
         self.metric_checks = (
             MetricChecks(backend.metrics, options.metrics, mode) if options.metrics else None
@@ -212,7 +213,7 @@ class Planner:
 
     def _finish(self, prepared: _Prepared, prompts: list[Prompt]) -> Plan:
         item, rubric, options = prepared.item, prepared.rubric, self.options
-        params = [member.params | options.params.given() for member in self.judge.members]
+        params = self._params
         warnings = prepared.prompt_input.warnings if prepared.prompt_input else []
         if prepared.metric_checks:
             prepared.metric_checks.check(item)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from gradewell.core import limits
-from gradewell.core.chat_tokens import CHAT_TOKEN, break_chat_tokens, break_chat_tokens_in
+from gradewell.core.chat_tokens import break_chat_tokens, break_chat_tokens_in, holds_chat_token
 from gradewell.core.errors import Invalid, LimitExceeded
 from gradewell.core.guidance import part_texts, whole_text
 from gradewell.core.media import refuse_media
@@ -153,7 +154,7 @@ def _prompts(grade: PromptInput, texts: Iterator[Rendered]) -> list[Prompt]:
 
 def looks_forged(text: str) -> bool:
     """Whether graded text holds a verdict marker or a chat control token."""
-    return holds_verdict_marker(text) or CHAT_TOKEN.search(text) is not None
+    return bool(text) and (holds_verdict_marker(text) or holds_chat_token(text))
 
 
 def _values(
@@ -181,10 +182,10 @@ def _variants(
 ) -> Iterator[_Variant]:
     if mode == "absolute":
         for (name, part), text in zip(simple_parts(rubric), part_texts(rubric), strict=True):
-            yield _variant(name, part.choices, rubric=text)
+            yield _shared_variant(name, part.choices, rubric=text)
         return
     text = whole_text(rubric)
-    yield _variant(ORDERS[0], PAIR, rubric=text)
+    yield _shared_variant(ORDERS[0], PAIR, rubric=text)
     if both_orders:
         yield _variant(
             ORDERS[1],
@@ -199,6 +200,10 @@ def _variants(
 def _variant(part: str | None, choices: Choices, **texts: str) -> _Variant:
     texts["verdicts"] = choices.describe()
     return _Variant(part, choices, {name: break_chat_tokens(text) for name, text in texts.items()})
+
+
+# For those that hold none of an item's text, and so are the same for all a rubric's items.
+_shared_variant = lru_cache(64)(_variant)
 
 
 def _warnings(

@@ -37,7 +37,7 @@ class Params(Input):
     verbosity: Literal["low", "medium", "high"] | None = None
 
     def given(self) -> dict[str, Any]:
-        params = self.model_dump(exclude_none=True)
+        params = {name: value for name, value in vars(self).items() if value is not None}
         if "max_completion_tokens" in params:
             params["max_tokens"] = params.pop("max_completion_tokens")
         return params

@@ -74,7 +74,8 @@ def engine(url: sa.URL, size: int, *, writes: bool) -> sa.Engine:
     sa.event.listen(made, "connect", _set_up_sqlite)
     if writes:
         # A transaction that reads first and only then asks to write fails without waiting.
-        sa.event.listen(made, "begin", lambda conn: conn.exec_driver_sql("BEGIN IMMEDIATE"))
+        # The "begin" event could do this too, but a listener slows every statement.
+        made.dialect.do_begin = _begin_immediate  # type: ignore[method-assign]
     return made
 
 
@@ -109,6 +110,10 @@ def _replace_if_closed(connection: Any, _record: object, _proxy: object) -> None
 def _set_up_postgresql(connection: Any, _record: object) -> None:
     connection.execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_TRANSACTION_SECONDS}s'")
     connection.commit()
+
+
+def _begin_immediate(dbapi_connection: Any) -> None:
+    dbapi_connection.execute("BEGIN IMMEDIATE")
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -64,7 +64,9 @@ class Renderer:
         tree = SANDBOX.parse(text)
         used = check(tree, source.known)
         self.variables |= used
-        return SANDBOX.from_string(rewritten(tree, source.known, used)).generate
+        template = SANDBOX.from_string(rewritten(tree, source.known, used))
+        template.globals = SANDBOX.globals  # Jinja's ChainMap of them is slow to copy for a render.
+        return template.generate
 
     def _render(self, part: str, values: Values, chars_left: int) -> str:
         if part not in self._parts:
