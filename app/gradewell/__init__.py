@@ -1,4 +1,7 @@
-"""Gradewell: a self-hosted LLM-as-judge grading service."""
+"""Gradewell: a self-hosted LLM-as-judge grading service.
+
+This word stops pytest from warning where the package is imported first: PYTEST_DONT_REWRITE
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -119,7 +119,7 @@ def grade(
 def _with_images(field: str, value: Any, files: list[Path]) -> Any:
     from gradewell.client.images import image
     from gradewell.core.image_parts import sources_in
-    from gradewell.datasets.image_cells import with_images
+    from gradewell.core.image_placing import with_images
 
     try:
         return with_images(field, value, sources_in([image(file) for file in files]))

@@ -5,15 +5,16 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, Unpack
+from typing import IO, TYPE_CHECKING, Any, Unpack
 
-from gradewell.client import arguments
+from gradewell.client import arguments, frames
 from gradewell.client.flows import Emit, Flow, Stream, listing, operation
 from gradewell.client.progress import progress_bar
 from gradewell.client.records import is_table, needs_upload, upload_options, with_empty_responses
 from gradewell.client.requests import M, RequestSender, encoded, new_key, segment
+from gradewell.client.tables import Records, rows_of
 from gradewell.core import json_text, limits
 from gradewell.core.errors import Invalid
 from gradewell.schemas.batches import ACTIVE, Batch, BatchKind, BatchStatus, Estimate, ResultColumns
@@ -21,7 +22,10 @@ from gradewell.schemas.grades import Grade, GradeStatus
 from gradewell.schemas.reports import Report
 from gradewell.schemas.results import ResultFormat
 
-Items = Iterable[Mapping[str, Any]] | Mapping[str, Any] | str | os.PathLike[str] | None
+if TYPE_CHECKING:
+    import pandas
+
+Items = Records | Mapping[str, Any] | str | os.PathLike[str] | None
 
 _PROGRESS_SECONDS = 0.5
 _POLL_SECONDS = 25
@@ -36,7 +40,7 @@ class BatchMethods(RequestSender):
         idempotency_key: str | None = None,
         **options: Unpack[arguments.BatchOptions],
     ) -> Flow[Batch]:
-        """Starts a batch from records, a file's path, or `from_batch`."""
+        """Starts a batch from records, a frame, a dataset, a file's path, or `from_batch`."""
         return self._submit(Batch, items, dict(options), new_key(idempotency_key))
 
     @operation
@@ -179,6 +183,25 @@ class BatchMethods(RequestSender):
         return self._download(path, Path(to), **query, metadata=metadata, fields=fields)
 
     @operation
+    def results_frame(
+        self,
+        batch: Batch | str,
+        *,
+        status: GradeStatus | None = None,
+        columns: ResultColumns | None = None,
+        rubric: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        fields: Mapping[str, Any] | None = None,
+    ) -> Flow["pandas.DataFrame"]:
+        """A row for each item in input order, with the columns of `download_results`."""
+        frames.require_libraries()
+        filters = {"status": status, "rubric": rubric, "metadata": metadata, "fields": fields}
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "results.parquet")
+            yield from self._download(f"{_path(batch)}/results", file, columns=columns, **filters)
+            return frames.read_frame(file)
+
+    @operation
     def get_batch_report(
         self,
         batch: Batch | str,
@@ -195,7 +218,7 @@ class BatchMethods(RequestSender):
         return self._call(Batch, "GET", _path(batch), query={"wait": wait})
 
     def _submit(
-        self, model: type[M], items: Items, options: dict[str, Any], key: str, kind: str = "batches"
+        self, model: type[M], items: Any, options: dict[str, Any], key: str, kind: str = "batches"
     ) -> Flow[M]:
         def upload(name: str, file: IO[bytes]) -> Flow[M]:
             parts = {
@@ -211,13 +234,14 @@ class BatchMethods(RequestSender):
                 return (yield from upload(Path(items).name, file))
         if isinstance(items, Batch):
             raise Invalid("To grade a batch's items again, pass it as from_batch.")
+        rows = rows_of(items)
         if isinstance(items, Mapping) and is_table(items):
             options = options | {"name": options.get("name") or ""}
             return (yield from upload("items.json", io.BytesIO(encoded(items))))
-        if isinstance(items, Mapping) or hasattr(items, "columns"):
-            raise Invalid("items must be a list of dicts. For a DataFrame: df.to_dict('records').")
-        listed = None if items is None else list(items)
-        if not (listed and (options.get("columns") or needs_upload(listed))):
+        if isinstance(items, Mapping):
+            raise Invalid("items must be a list of dicts, a pandas frame or a dataset.")
+        listed = list(items) if rows is None and items is not None else rows
+        if not (listed and (rows or options.get("columns") or needs_upload(listed))):
             body = encoded({"items": listed, **options})
             if not listed or _fits_in_a_request(body):
                 return (yield from self._call(model, "POST", f"/v1/{kind}", body, key=key))

@@ -1,9 +1,9 @@
 """`Client` and `AsyncClient`, which share every operation and differ only in how they do I/O."""
 
-import asyncio
 import os
 import time
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -80,6 +80,11 @@ class _Base(
 
         `config` is another configuration file, or a dict that is laid over the usual one.
         """
+        if find_spec("gradewell.embedded") is None:
+            raise GradewellError(
+                "An embedded service needs the package gradewell, and only gradewell-client is "
+                "installed. Install gradewell too, or set GRADEWELL_URL and call a running service."
+            )
         from gradewell.embedded import acquire
 
         service = acquire(config, home=home, database_url=database_url)
@@ -142,6 +147,8 @@ class AsyncClient(_Base, AsyncDriver):
         self._http = httpx2.AsyncClient(**settings)
 
     async def _perform(self, step: Send | Sleep) -> Reply:
+        import asyncio  # Slow to import, and `Client` has no use for it.
+
         self._check_open()
         if isinstance(step, Sleep):
             await asyncio.sleep(step.seconds)
@@ -159,6 +166,8 @@ class AsyncClient(_Base, AsyncDriver):
             return error
 
     async def close(self) -> None:
+        import asyncio
+
         await self._http.aclose()
         await asyncio.to_thread(self._release)
 

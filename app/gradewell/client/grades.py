@@ -1,12 +1,14 @@
 """The client's methods for grades and reports."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from gradewell.client import arguments
 from gradewell.client.flows import Flow, Sleep, Stream, listing, operation
+from gradewell.client.items import items_of
 from gradewell.client.requests import RequestSender, new_key, segment
+from gradewell.client.tables import Records
 from gradewell.schemas.base import Page
 from gradewell.schemas.calls import Call
 from gradewell.schemas.grades import Grade, GradeSetup
@@ -46,13 +48,13 @@ class GradeMethods(RequestSender):
     @operation
     def grade_bulk(
         self,
-        items: Iterable[Mapping[str, Any]],
+        items: Records,
         *,
         idempotency_key: str | None = None,
         **options: Unpack[arguments.BulkArguments],
     ) -> Flow[list[Grade]]:
         """Grades up to 256 items now, in input order and with any failures among them."""
-        body, key = {"items": list(items), **options}, new_key(idempotency_key)
+        body, key = {"items": items_of(items), **options}, new_key(idempotency_key)
         page = yield from self._call(Page[Grade], "POST", "/v1/grades/bulk", body, key=key)
         return page.data
 

@@ -1,11 +1,12 @@
 """The client's methods for monitors."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Unpack
+from typing import Unpack
 
 from gradewell.client.arguments import MonitorArguments
 from gradewell.client.flows import Flow, Stream, listing, operation
+from gradewell.client.items import items_of
 from gradewell.client.requests import RequestSender, new_key, segment
+from gradewell.client.tables import Records
 from gradewell.schemas.monitors import Monitor, MonitorCounts
 
 
@@ -47,12 +48,12 @@ class MonitorMethods(RequestSender):
     def add_monitor_items(
         self,
         monitor: Monitor | str,
-        items: Iterable[Mapping[str, Any]],
+        items: Records,
         *,
         idempotency_key: str | None = None,
     ) -> Flow[MonitorCounts]:
         """For an app with no tracing. The monitor samples them, and the counts are of these."""
-        path, body = f"{monitor_path(monitor)}/items", {"items": list(items)}
+        path, body = f"{monitor_path(monitor)}/items", {"items": items_of(items)}
         return self._call(MonitorCounts, "POST", path, body, key=new_key(idempotency_key))
 
 

@@ -1,12 +1,14 @@
 """Shows a batch's progress on standard error."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib.util import find_spec
 
 from gradewell.core.text import dollars
-from gradewell.schemas.batches import Batch
+from gradewell.schemas.batches import ACTIVE, Batch
 
 _LINE_SECONDS = 10
 
@@ -16,6 +18,9 @@ def progress_bar(*, shown: bool = True) -> Iterator[Callable[[Batch], None]]:
     """A bar on a terminal or in a notebook, and now and then a line in a log."""
     if not shown:
         yield lambda _: None
+        return
+    if find_spec("rich") is None:
+        yield _line_printer()
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -36,6 +41,20 @@ def progress_bar(*, shown: bool = True) -> Iterator[Callable[[Batch], None]]:
                 console.print(f"{done}/{total} {line}")
 
         yield show
+
+
+def _line_printer() -> Callable[[Batch], None]:
+    """Without rich: a line at the start, now and then, and at the end."""
+    due_at = time.monotonic()
+
+    def show(batch: Batch) -> None:
+        nonlocal due_at
+        if time.monotonic() >= due_at or batch.status not in ACTIVE:
+            due_at = time.monotonic() + _LINE_SECONDS
+            done = batch.counts.total - batch.counts.pending
+            print(f"{done}/{batch.counts.total} {_line(batch)}", file=sys.stderr, flush=True)
+
+    return show
 
 
 def _line(batch: Batch) -> str:

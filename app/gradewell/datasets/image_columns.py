@@ -7,6 +7,7 @@ from typing import Any
 
 from gradewell.core.errors import Fault
 from gradewell.core.image_parts import IMAGE_FIELDS, images_as_text, sources_in
+from gradewell.core.image_placing import field_for, with_images
 from gradewell.core.text import excerpt
 from gradewell.datasets import image_cells
 from gradewell.datasets.media_cells import is_media_column
@@ -33,7 +34,7 @@ class RowImages:
             try:
                 if name not in values:
                     raise ValueError(f"the row has no {name}")
-                values[name] = image_cells.with_images(name, values[name], sources)
+                values[name] = with_images(name, values[name], sources)
             except ValueError as error:
                 fix = "Map it" if name in values else "Fill that in, or map this column"
                 message = f"The column's images have no place, as {error}. {fix} in columns."
@@ -55,7 +56,7 @@ class ImageColumns:
     ) -> None:
         self._places = places
         self._graded = {header for name, header in mapped.items() if name in _GRADED}
-        self._fields = {header: image_cells.field_for(header) for header in extra}
+        self._fields = {header: field_for(header) for header in extra}
         self._named = set(filter(is_media_column, extra))
 
     def find(self, cells: Any, original: Mapping[str, Any]) -> RowImages | None:

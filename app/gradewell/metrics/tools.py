@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ async def serve_locally(tool: str, request: dict[str, Any]) -> dict[str, Any]:
     """Handles tools where there is no service, as in `Metric.score`."""
     if tool == "judges":
         raise MetricError("It asks a judge, so run it through a Client, or pass judges= to score.")
+    if find_spec("gradewell.settings") is None:
+        raise MetricError("It runs a command, which needs the package gradewell. Install that.")
     from gradewell.settings import private_paths
 
     request = {"hidden": private_paths(), **request}

@@ -255,6 +255,11 @@ class Batch(Model):
         """Whether it has graded all that was asked: every item, or a large enough sample."""
         return self.status == "completed" or self.status_code == PRECISION_REACHED
 
+    def _repr_html_(self) -> str:
+        from gradewell.schemas.notebook import html_of
+
+        return html_of(self)
+
 
 class Estimate(Model):
     """What a batch would take, with no retries and nothing reused from the cache."""

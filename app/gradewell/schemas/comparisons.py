@@ -166,6 +166,11 @@ class Comparison(Difference):
         default_factory=dict, description="One for each shared rubric, if a side used `rubrics`."
     )
 
+    def _repr_html_(self) -> str:
+        from gradewell.schemas.notebook import html_of
+
+        return html_of(self)
+
 
 class ComparedRun(Model):
     batch: Batch
@@ -202,6 +207,11 @@ class SideBySide(Model):
     @property
     def rows(self) -> list[Row]:
         return rows_of([run.comparison for run in self.runs])
+
+    def _repr_html_(self) -> str:
+        from gradewell.schemas.notebook import html_of
+
+        return html_of(self)
 
 
 def rows_of(comparisons: Sequence[Comparison | None]) -> list[Row]:

@@ -143,6 +143,11 @@ class Grade(Result, _GradeHead):
     human_score: Any = None
     human_winner: Any = None
 
+    def _repr_html_(self) -> str:
+        from gradewell.schemas.notebook import html_of
+
+        return html_of(self)
+
 
 class GradeSetup(Model):
     """The rubric, template and options as they were when the grade was made."""

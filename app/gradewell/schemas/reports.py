@@ -111,6 +111,11 @@ class Report(Summary):
         default_factory=dict, description="A report for each weighted part or checklist criterion."
     )
 
+    def _repr_html_(self) -> str:
+        from gradewell.schemas.notebook import html_of
+
+        return html_of(self)
+
 
 Width = Annotated[
     float | None,
