@@ -18,6 +18,7 @@ from gradewell.judge.image_garbage import ImageGarbage
 from gradewell.judge.incomplete import check_complete
 from gradewell.judge.rate_limiter import RateLimiter
 from gradewell.judge.request import Request
+from gradewell.judge.timeouts import MovingTimeout
 from gradewell.telemetry.logs import event
 from gradewell.telemetry.meters import JudgeMeters
 
@@ -122,23 +123,18 @@ class Sender:
             raise out_of_time("between two calls")
         timeouts = [call_context.call_seconds, self.timeout_seconds]
         seconds = min(filter(None, timeouts), default=self.default_timeout_seconds)
-        concurrency, loop = self.concurrency, asyncio.get_running_loop()
+        concurrency = self.concurrency
         attempt.started = started = concurrency.started()
 
-        timer: asyncio.TimerHandle
-
-        def expire() -> None:
-            nonlocal timer
+        def seconds_left() -> float:
             # On a server that queues, the timeout runs from the last reply to an earlier call.
-            remaining = concurrency.head_of_queue_at(started) + seconds - time.monotonic()
-            if (remaining := min(remaining, call_context.left)) > 0.002:
-                timer = loop.call_later(remaining, expire)
-            else:
-                deadline.reschedule(loop.time())
+            own = concurrency.head_of_queue_at(started) + seconds - time.monotonic()
+            return min(own, call_context.left)
 
-        timer = loop.call_later(min(seconds, call_context.left), expire)
+        deadline = asyncio.timeout(None)
+        timer = MovingTimeout(deadline, seconds_left)
         try:
-            async with asyncio.timeout(None) as deadline:
+            async with deadline:
                 reply = await connection.provider.send(attempt.model, request, attempt.params)
             attempt.reply, attempt.cost_usd = reply, prices.cost(connection.pricing, reply)
             check_complete(attempt.messages, reply)
