@@ -1,7 +1,6 @@
 """Runs the service: in the foreground, or on a thread for the process's own use."""
 
 import asyncio
-import gc
 import logging
 import secrets
 import signal
@@ -21,6 +20,7 @@ from fastapi import FastAPI
 from gradewell.api.access import AccessPolicy, is_loopback
 from gradewell.api.app import create_app, create_probes
 from gradewell.backend import DRAIN_SECONDS, Backend, open_backend
+from gradewell.core import collector
 from gradewell.core.access import Caller
 from gradewell.ipc.listener import BACKLOG, bind, url_of
 from gradewell.ipc.parent import Parent
@@ -275,10 +275,9 @@ def _start_worker(backend: Backend) -> None:
 
 def start_judges(backend: Backend) -> None:
     """Connects in the background, since an SDK is slow to import."""
-    # Freezing spares the garbage collector from walking the libraries at every collection.
-    gc.freeze()
+    collector.after_importing()
     for judge in backend.single_judges:
-        judge.connector.start().add_done_callback(lambda _: gc.freeze())
+        judge.connector.start().add_done_callback(lambda _: collector.after_importing())
 
 
 def _log_settings(backend: Backend) -> None:

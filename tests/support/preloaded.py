@@ -14,8 +14,10 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
+from unittest import mock
 
 from gradewell import cli
+from gradewell.api.app import create_app
 from gradewell.core.access import local_caller
 from gradewell.server import in_background
 from tests.support.databases import empty_home
@@ -73,6 +75,7 @@ def _warm_up():
     """Fills the caches of templates, YAML and SQL, as a process's first service does."""
     with empty_home() as settings, in_background(settings, local_caller(), work=True):
         pass
+    create_app(mock.Mock(), mock.Mock()).openapi()  # This analyses every route.
     assert threading.active_count() == 1, "A fork would wait for threads that it does not have."
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from gradewell.api.access import authenticate
 from gradewell.api.bodies import limited_stream, media_type, parse_json
+from gradewell.api.lazy_route import LazyRoute
 from gradewell.api.problems import Problem
 from gradewell.core import limits
 from gradewell.core.errors import Invalid
@@ -49,7 +50,7 @@ class _CheckedRequest(Request):
         return self.parsed
 
 
-class GuardedRoute(APIRoute):
+class GuardedRoute(LazyRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, query_names = super().get_route_handler(), _query_names(self)
         is_upload = "requestBody" in (self.openapi_extra or {})

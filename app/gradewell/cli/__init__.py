@@ -28,6 +28,7 @@ from gradewell.cli import (
     trust,
 )
 from gradewell.cli.arguments import make_strict
+from gradewell.core import collector
 from gradewell.core.errors import GradewellError
 
 app = typer.Typer(
@@ -75,9 +76,8 @@ def _options(
 
 
 def main() -> None:
-    # Imports make many objects and no garbage, and a process that is ending need collect none.
-    gc.set_threshold(50_000, 10, 10)
-    atexit.register(gc.freeze)
+    collector.while_working()
+    atexit.register(gc.freeze)  # A process that is ending need collect nothing.
     try:
         app(prog_name="gradewell")
     except GradewellError as error:

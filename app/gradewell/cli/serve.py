@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from gradewell.core import collector
 from gradewell.core.errors import GradewellError
 
 
@@ -23,6 +24,7 @@ def serve(
     ] = 1,
 ) -> None:
     """Migrate the database, then serve the API and work on batches."""
+    collector.while_importing()
     from gradewell.settings import load_settings
 
     on_start = None
@@ -51,6 +53,7 @@ def worker(
     host: Annotated[str, typer.Option(help="For --metrics-port.")] = "127.0.0.1",
 ) -> None:
     """Work on batches, and serve no API."""
+    collector.while_importing()
     from gradewell import server
     from gradewell.settings import load_settings
 

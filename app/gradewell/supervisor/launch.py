@@ -1,11 +1,11 @@
 """What a child is started with. The parent imports this, and none of the service's libraries."""
 
-import gc
 import socket
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from gradewell.core import collector
 from gradewell.settings import Settings, log_settings
 from gradewell.telemetry import logs
 
@@ -25,11 +25,10 @@ class Launch:
     work: bool
     on_start: OnStart | None
     """Runs in one child, once all are ready."""
-    gc_threshold: tuple[int, int, int] = field(default_factory=gc.get_threshold)
 
 
 def run_child(launch: Launch, channel: socket.socket, connections: socket.socket) -> None:
-    gc.set_threshold(*launch.gc_threshold)
+    collector.while_importing()
     logs.start(*log_settings(), with_pid=True)
     from gradewell.supervisor.child import run
 

@@ -13,6 +13,7 @@ from collections import deque
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
+from gradewell.core import collector
 from gradewell.core.errors import ConfigError
 from gradewell.ipc.channel import Channel
 from gradewell.ipc.listener import BACKLOG, bind, url_of
@@ -34,6 +35,7 @@ def serve(
     if not hasattr(socket, "send_fds"):
         raise ConfigError("--workers needs Linux or macOS. Leave it out.")
     settings.check_secrets(sends_webhooks=work)
+    collector.after_importing()
     with bind(host, port) as listener:
         launch = Launch(settings, host, url_of(listener), children, work, on_start)
         asyncio.run(_Supervisor(launch, listener).run())
