@@ -29,10 +29,16 @@ def as_call_failed(provider: Provider, sdk: ModuleType) -> Iterator[None]:
 
 def connection_failed(error: BaseException) -> CallFailed:
     """For a request that got no HTTP response, from an SDK that sends through aiohttp."""
-    # The SDKs wrap several faults in one type, so look at aiohttp's own error.
+    cause = error.__cause__ or error
+    return CallFailed(
+        "judge_unavailable",
+        f"the connection failed ({type(cause).__name__}).",
+        dropped=not _never_connected(error),
+    )
+
+
+def _never_connected(error: BaseException) -> bool:
+    """Looks at aiohttp's own error, since the SDKs wrap several faults in one type."""
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__
-    unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-    return CallFailed(
-        "judge_unavailable", f"the connection failed ({type(error).__name__}).", dropped=not unsent
-    )
+    return isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)

@@ -2,11 +2,8 @@
 
 import os
 import ssl
-import urllib.request
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-import aiohttp
 import httpx2
 import openai
 from pydantic_core import to_json
@@ -15,84 +12,63 @@ from gradewell.judge.endpoints import is_loopback
 from gradewell.judge.providers.connection_errors import CONNECT_SECONDS
 from gradewell.schemas.config import JudgeConfig
 
-_SET_BY_AIOHTTP = ("accept-encoding", "content-length", "cookie")
-# As long as the SDK keeps an idle connection. Many servers close theirs soon after.
-_KEEP_ALIVE_SECONDS = 5
-
-
-class Response(NamedTuple):
-    status_code: int
-    headers: Mapping[str, str]
-    content: bytes
-
-    @property
-    def is_success(self) -> bool:
-        return 200 <= self.status_code < 300
+_SET_FOR_EACH_REQUEST = (b"content-length", b"cookie")
 
 
 class OpenAIClient:
     """Posts a judge's calls to `path`. Other requests use `sdk`.
 
-    The SDK and httpx take twice the CPU of aiohttp beneath them, and calls differ only in their
-    body. So the first that succeeds lends its URL and headers to the rest, which aiohttp sends.
+    Building a request is most of the SDK's CPU for a call, and calls differ only in their body.
+    So the first that succeeds lends its URL and headers to the rest.
     """
 
     def __init__(self, config: JudgeConfig, url: str, key: str | None, path: str) -> None:
-        trust_env = not is_loopback(url)
-        self._ssl = httpx2.create_ssl_context(trust_env=trust_env)
-        http = openai.DefaultAioHttpClient(
-            follow_redirects=False, trust_env=trust_env, verify=self._ssl
+        self._http = openai.DefaultAioHttpClient(
+            follow_redirects=False, trust_env=not is_loopback(url)
         )
-        self.sdk = _make_sdk(config, url, key, http)
+        self.sdk = _make_sdk(config, url, key, self._http)
         self._path = path
         # For chat, Azure's client takes the deployment from the body, so it builds every request.
         self._url_needs_body = config.api_version is not None and path == "/chat/completions"
-        # Only the SDK's client knows which proxy, if any, is for this judge.
-        proxies = urllib.request.getproxies() if trust_env else {}
-        self._may_use_proxy = not proxies.keys().isdisjoint({httpx2.URL(url).scheme, "all"})
-        self._session: aiohttp.ClientSession | None = None
-        self._url = ""
+        self._template: httpx2.Request | None = None
 
-    async def post(self, body: dict[str, Any]) -> Response:
-        """Returns a response of any status, or raises the SDK's error for a failed connection."""
-        if self._session is None:
-            return await self._post_with_sdk(body)
+    async def post(self, body: dict[str, Any]) -> httpx2.Response:
+        """Raises the SDK's errors."""
+        if self._template:
+            return await self._post_like(self._template, body)
+        # The SDK's typed `create` costs up to three times the CPU, and validates nothing.
+        if self._url_needs_body:
+            return await self.sdk.post(self._path, cast_to=httpx2.Response, body=body)
+        response = await self.sdk.post(self._path, cast_to=httpx2.Response, content=to_json(body))
+        self._template = _without_body(response.request)
+        return response
+
+    async def _post_like(self, template: httpx2.Request, body: dict[str, Any]) -> httpx2.Response:
+        request = httpx2.Request(
+            template.method,
+            template.url,
+            headers=template.headers,
+            cookies=self._http.cookies,
+            content=to_json(body),
+            extensions=template.extensions,
+        )
         try:
-            sending = self._session.post(self._url, data=to_json(body), allow_redirects=False)
-            async with sending as response:
-                return Response(response.status, response.headers, await response.read())
-        except (aiohttp.ClientError, ssl.SSLError) as error:
-            raise openai.APIConnectionError(request=httpx2.Request("POST", self._url)) from error
-
-    async def close(self) -> None:
-        if self._session:
-            await self._session.close()
-        await self.sdk.close()
-
-    async def _post_with_sdk(self, body: dict[str, Any]) -> Response:
-        given: Any = {"body": body} if self._url_needs_body else {"content": to_json(body)}
-        try:
-            # The SDK's typed `create` costs up to three times the CPU, and validates nothing.
-            response = await self.sdk.post(self._path, cast_to=httpx2.Response, **given)
-        except openai.APIStatusError as error:
-            response = error.response
-        else:
-            if not (self._session or self._url_needs_body or self._may_use_proxy):
-                self._url, self._session = str(response.url), _session_like(response, self._ssl)
-        return Response(response.status_code, response.headers, response.content)
+            response = await self._http.send(request)
+        except (httpx2.RequestError, ssl.SSLError) as error:
+            raise openai.APIConnectionError(request=request) from error
+        if not response.is_success:
+            raise openai.APIStatusError(response.reason_phrase, response=response, body=None)
+        return response
 
 
-def _session_like(first: httpx2.Response, context: ssl.SSLContext) -> aiohttp.ClientSession:
-    """A session that sends the headers of the first request, and the cookies of its response."""
-    sent = [(name.decode(), value.decode()) for name, value in first.request.headers.raw]
-    cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)  # Unsafe: from IP addresses too.
-    cookies.update_cookies({one.name: one.value or "" for one in first.cookies.jar})
-    return aiohttp.ClientSession(
-        # The judge's own limit on calls at once bounds the connections.
-        connector=aiohttp.TCPConnector(ssl=context, limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
-        headers=[(name, value) for name, value in sent if name.lower() not in _SET_BY_AIOHTTP],
-        cookie_jar=cookies,
-        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+def _without_body(request: httpx2.Request) -> httpx2.Request:
+    headers = [one for one in request.headers.raw if one[0].lower() not in _SET_FOR_EACH_REQUEST]
+    return httpx2.Request(
+        request.method,
+        request.url,
+        headers=headers,
+        stream=httpx2.ByteStream(b""),  # With no stream, it would add a Content-Length of 0.
+        extensions=request.extensions,
     )
 
 

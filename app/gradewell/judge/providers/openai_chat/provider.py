@@ -75,8 +75,7 @@ class OpenAIChat(Provider):
         with as_call_failed(self, openai):
             response = await self.client.post(body)
         answer = parse_body(response.content)
-        # A router has sent its 200 by the time the model fails.
-        if not response.is_success or value_at(answer, "error"):
+        if value_at(answer, "error"):  # A router has sent its 200 by the time the model fails.
             raise self.failure(response.status_code, answer, response.headers)
         return self.read_reply(answer, params)
 
@@ -88,4 +87,4 @@ class OpenAIChat(Provider):
         return read_model_list(parse_body(response.content), model)
 
     async def close(self) -> None:
-        await self.client.close()
+        await self.client.sdk.close()

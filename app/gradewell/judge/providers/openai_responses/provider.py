@@ -90,10 +90,7 @@ class OpenAIResponses(Provider):
         body = self.body(model, request, params)
         with as_call_failed(self, openai):
             response = await self.client.post(body)
-        answer = parse_body(response.content)
-        if not response.is_success:
-            raise self.failure(response.status_code, answer, response.headers)
-        return self.read_reply(answer, params)
+        return self.read_reply(parse_body(response.content), params)
 
     async def close(self) -> None:
-        await self.client.close()
+        await self.client.sdk.close()
