@@ -132,7 +132,7 @@ class Sender:
             return min(own, call_context.left)
 
         deadline = asyncio.timeout(None)
-        timer = MovingTimeout(deadline, seconds_left)
+        timer = MovingTimeout(deadline, min(seconds, call_context.left), seconds_left)
         try:
             async with deadline:
                 reply = await connection.provider.send(attempt.model, request, attempt.params)

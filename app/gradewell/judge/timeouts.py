@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 
 class MovingTimeout:
-    """Makes `timeout` expire once `seconds_left` says so. It asks again after that many seconds."""
+    """Makes `timeout` expire after `seconds`, or later if `seconds_left` then gives more."""
 
-    def __init__(self, timeout: asyncio.Timeout, seconds_left: Callable[[], float]) -> None:
+    def __init__(
+        self, timeout: asyncio.Timeout, seconds: float, seconds_left: Callable[[], float]
+    ) -> None:
         self._timeout, self._seconds_left = timeout, seconds_left
         self._loop = asyncio.get_running_loop()
-        self._timer = self._loop.call_later(seconds_left(), self._check)
+        self._timer = self._loop.call_later(seconds, self._check)
 
     def cancel(self) -> None:
         self._timer.cancel()
