@@ -14,7 +14,7 @@ from gradewell.schemas.batches import Batch, Counts
 from gradewell.schemas.comparisons import Comparison, Difference, SideBySide, rows_of
 from gradewell.schemas.estimates import Interval
 from gradewell.schemas.grades import Grade
-from gradewell.schemas.reports import Report, Summary
+from gradewell.schemas.reports import Group, Report, Summary
 
 _MOST_ROWS = 30
 _MOST_MOVES = 5
@@ -121,11 +121,7 @@ def _report(report: Report, title: str) -> Iterator[_Html]:
     yield _table(["Failure", "Grades"], list(report.errors.items()))
     yield _summaries("System", report.systems.items())
     yield _summaries("Part", report.parts.items())
-    groups = [
-        (" ".join(filter(None, [one.start and f"{one.start:%Y-%m-%d %H:%M}", _text(one.key)])), one)
-        for one in report.groups
-    ]
-    yield _summaries("Group", groups)
+    yield _summaries("Group", ((_group_title(one), one) for one in report.groups))
     yield _table(
         ["Metric", "Items", "Failed", "Value", "Pass rate"],
         [
@@ -138,6 +134,11 @@ def _report(report: Report, title: str) -> Iterator[_Html]:
     yield from (_tag("small", note) for note in report.notes)
     for name, one in report.rubrics.items():
         yield from _report(one, name)
+
+
+def _group_title(group: Group) -> str:
+    start = f"{group.start:%Y-%m-%d %H:%M}" if group.start else ""
+    return f"{start} {_text(group.key, 80) or ''}".strip()
 
 
 def _summaries(title: str, summaries: Iterable[tuple[str, Summary]]) -> _Html:
