@@ -1,6 +1,6 @@
-"""How long `gradewell serve` takes to start, and each command's --help.
+"""How long `gradewell serve` takes to start, each command's --help, and the client's import.
 
-python benchmarks/start_up.py [serve | help] [--runs 5]
+python benchmarks/start_up.py [serve | help | client] [--runs 5]
 
 `help` exits 1 if any help takes a quarter of the time that importing the server takes, or more.
 """
@@ -89,16 +89,30 @@ def time_serving(runs: int, environment: dict[str, str]) -> None:
         print(f"Only importing {libraries}: {taken:.2f} s")
 
 
+def time_client(runs: int, environment: dict[str, str]) -> None:
+    """The seconds that the import takes in a new interpreter, after one run for the bytecode."""
+    for imports in (
+        "from gradewell import Client",
+        "import httpx2; from pydantic import BaseModel, Field",
+        "import gradewell.testing",
+    ):
+        code = f"from time import perf_counter as now; t = now(); {imports}; print(now() - t)"
+        command = [sys.executable, "-c", code]
+        times = [float(subprocess.check_output(command, env=environment)) for _ in range(runs + 1)]
+        print(f"{median(times[1:]):6.3f} s  {imports}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="?", choices=["serve", "help"], default="serve")
+    parser.add_argument("what", nargs="?", choices=["serve", "help", "client"], default="serve")
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     environment = {name: value for name, value in os.environ.items() if "GRADEWELL" not in name}
     environment["PYTHONDONTWRITEBYTECODE"] = ""  # An installed program has its bytecode.
     if arguments.what == "help":
         return compare_helps(arguments.runs, environment)
-    time_serving(arguments.runs, environment)
+    measure = time_client if arguments.what == "client" else time_serving
+    measure(arguments.runs, environment)
     return 0
 
 

@@ -77,6 +77,8 @@ def test_a_dataset_with_images_and_class_labels(client):
     for send in (client.create_batch, client.grade_bulk):
         with pytest.raises(GradewellError, match=r"Pass one, such as dataset\['test'\]"):
             send(datasets.DatasetDict(test=dataset))
+        with pytest.raises(GradewellError, match=r"'image'.*images or recordings"):
+            send(decoded.assign(response="R", image="photos/1.png"), rubric="clarity")
     with pytest.raises(GradewellError, match="'instruction' and 'input' could both be"):
         client.grade_bulk(pd.DataFrame({"instruction": ["Q"], "input": ["I"], "output": ["R"]}))
 

@@ -9,7 +9,7 @@ import typer
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 import gradewell
-from gradewell import cli, compat, metrics
+from gradewell import cli, compat, metrics, testing
 from gradewell.cli.runs.file import _Keys
 from gradewell.compat import prompts
 from gradewell.schemas.config import ConfigFile
@@ -45,7 +45,7 @@ def public_names():
     names = dict(of_command("gradewell", typer.main.get_command(cli.app)))
     names |= {f"GRADEWELL_{name.upper()}": schema for name, schema in variables.items()}
     names |= {name: references[model, "validation"] for name, model in _FILES.items()}
-    exported = {module: module.__all__ for module in (gradewell, metrics, compat)}
+    exported = {module: module.__all__ for module in (gradewell, metrics, compat, testing)}
     exported[prompts] = [name for name in vars(prompts) if not name.startswith("_")]
     for module, members in exported.items():
         for member in members:

@@ -5,9 +5,16 @@ from typing import Any
 from gradewell.client.records import with_empty_responses
 from gradewell.client.tables import Row, rows_of
 from gradewell.core.errors import Invalid
-from gradewell.core.field_names import GROUPS, usual_field, verdict_field
+from gradewell.core.field_names import (
+    GROUPS,
+    agent_field,
+    is_media_column,
+    usual_field,
+    verdict_field,
+)
 from gradewell.core.image_parts import IMAGE_FIELDS, image_part
 from gradewell.core.image_placing import field_for, with_images
+from gradewell.core.media import media_kind
 from gradewell.schemas.items import ALL_ITEM_FIELDS
 
 
@@ -24,7 +31,7 @@ def _places(headers: list[str]) -> dict[str, str]:
     columns: dict[str, str] = {}
     for header in headers:
         known = header if header in ALL_ITEM_FIELDS else verdict_field(header)
-        place = known or usual_field(header) or f"fields.{header}"
+        place = known or usual_field(header) or agent_field(header) or f"fields.{header}"
         if place in columns:
             raise Invalid(
                 f"The columns '{columns[place]}' and '{header}' could both be the {place}. Rename "
@@ -45,7 +52,13 @@ def _item(row: Row, places: dict[str, str]) -> dict[str, Any]:
         sources = _image_sources(cell)
         if sources and field in IMAGE_FIELDS:
             item[field] = list(map(image_part, sources))
-        elif sources and field == "fields" and (target := field_for(header)):
+        elif places[header] == f"fields.{header}" and _is_media(header, cell):
+            if not (sources and (target := field_for(header))):
+                raise Invalid(
+                    f"The column '{header}' holds or names images or recordings that the judge "
+                    f"would not get. If it does not need them, rename it to 'fields.{header}'.",
+                    field="items",
+                )
             images.setdefault(target, []).extend(sources)
         elif key:
             item.setdefault(field, {})[key] = cell
@@ -61,6 +74,10 @@ def _item(row: Row, places: dict[str, str]) -> dict[str, Any]:
         except ValueError as error:
             raise Invalid(f"A row's images have no place, as {error}.", field="items") from None
     return item
+
+
+def _is_media(header: str, cell: Any) -> bool:
+    return bool(media_kind(cell) or (is_media_column(header) and cell))
 
 
 def _image_sources(cell: Any) -> list[str]:

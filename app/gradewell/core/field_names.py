@@ -62,6 +62,11 @@ _PREFERENCE = re.compile(
 )
 _SEPARATORS = re.compile(r"[\s_\-.:*\ufeff\u200b]+")
 _MODEL = re.compile(r"(?:model|llm|generator)(?:name|id|version)?([ab12]?)(?:name)?")
+_MEDIA_COLUMN = re.compile(
+    r"(?:input|output|source|question|prompt|response|reference|generated|decoded)?"
+    r"(?:image|img|picture|photo|screenshot|audio|video)s?"
+    r"(?:(?:file)?(?:path|name)|url|uri|link|file|data|bytes|base64|b64)?s?(?:[0-9]{1,2}|[ab])?"
+)
 _PADDING = " \t\r\n\xa0\u3000\ufeff\u200b"
 
 
@@ -108,6 +113,10 @@ def usual_field(header: str) -> str | None:
 
 def agent_field(header: str) -> str | None:
     return _AGENT.get(normalize_header(header))
+
+
+def is_media_column(header: str) -> bool:
+    return _MEDIA_COLUMN.fullmatch(normalize_header(header)) is not None
 
 
 def preference_field(header: str) -> str | None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gradewell.core.errors import Fault
+from gradewell.core.field_names import is_media_column
 from gradewell.core.image_parts import IMAGE_FIELDS, images_as_text, sources_in
 from gradewell.core.image_placing import field_for, with_images
 from gradewell.core.text import excerpt
 from gradewell.datasets import image_cells
-from gradewell.datasets.media_cells import is_media_column
 from gradewell.datasets.rows import Row
 
 _GRADED = (*IMAGE_FIELDS, "chosen", "rejected")

@@ -8,12 +8,18 @@ from operator import itemgetter
 from typing import Any
 
 from gradewell.core.errors import Fault
-from gradewell.core.field_names import GROUPS, RESPONSE_FIELDS, RUBRIC_PARTS, trim_header
+from gradewell.core.field_names import (
+    GROUPS,
+    RESPONSE_FIELDS,
+    RUBRIC_PARTS,
+    is_media_column,
+    trim_header,
+)
 from gradewell.core.labels import HUMAN_FIELDS
 from gradewell.core.text import excerpt
 from gradewell.datasets.cell_parsers import CellParser
 from gradewell.datasets.image_columns import ImageColumns
-from gradewell.datasets.media_cells import holds_media, is_media_column
+from gradewell.datasets.media_cells import holds_media
 from gradewell.datasets.paths import find_path
 from gradewell.datasets.rows import Row, Step, is_filled, quoted
 

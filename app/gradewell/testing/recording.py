@@ -80,7 +80,6 @@ def _entry(work: _Work, test: str) -> Entry:
         failed=0,
         cached=False,
         cost_usd=work.usage.cost_usd,
-        saved_usd=0,
     )
     if isinstance(work, Ranking):
         entry["result"], entry["grades"] = f"order {work.order}", len(work.grade_ids)
@@ -90,13 +89,15 @@ def _entry(work: _Work, test: str) -> Entry:
         entry["rubric"] = work.rubric.name or "(inline)"
     if isinstance(work, Batch):
         entry["rubric"] = ", ".join(work.rubrics) or entry["rubric"]
-        entry["result"] = f"batch of {work.counts.total:,}, {work.status}"
+        failed = f", {work.counts.failed:,} failed" if work.counts.failed else ""
+        entry["result"] = f"batch of {work.counts.total:,}, {work.status}{failed}"
         entry["grades"], entry["failed"] = work.counts.total, work.counts.failed
-        entry["cached"] = bool(work.judge and work.has_finished and not work.usage.calls)
-        entry["cached"] &= not work.counts.failed
+        entry["cached"] = bool(
+            work.judge and work.has_finished and not (work.usage.calls or failed)
+        )
     else:
         entry["result"], entry["failed"] = _result(work), int(work.has_failure)
-        entry["cached"], entry["saved_usd"] = work.cached, work.saved_usd
+        entry["cached"] = work.cached
     return entry
 
 

@@ -19,7 +19,6 @@ class Entry(TypedDict):
     failed: int
     cached: bool
     cost_usd: float | None
-    saved_usd: float
 
 
 def summary_lines(reports: Sequence[Any], *, every_row: bool) -> Iterator[str]:
@@ -56,5 +55,4 @@ def _totals(entries: list[Entry]) -> str:
         cost = dollars(known)
     else:
         cost = f"at least {dollars(known)}" if known else "unknown"
-    saved = sum(one["saved_usd"] for one in entries)
-    return f"{', '.join(parts)}. Cost: {cost}." + (f" Saved: {dollars(saved)}." if saved else "")
+    return f"{', '.join(parts)}. Cost: {cost}."
