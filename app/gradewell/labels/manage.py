@@ -61,9 +61,10 @@ def check_may_label_as(
 def _save_label(connection: Connection, caller: Caller, new_label: NewLabel) -> Label:
     """Checks the verdict against the grade's rubric, and replaces the annotator's earlier one."""
     annotator = new_label.annotator or caller.name
-    own = LabelQuery(grade_id=new_label.grade_id, annotator=annotator)
-    earlier = labels.page(connection, caller.project, own, own).data
-    check_may_label_as(connection, caller, annotator, replaces=bool(earlier))
+    if caller.role == "annotator":  # Others may label under any name.
+        own = LabelQuery(grade_id=new_label.grade_id, annotator=annotator)
+        earlier = labels.page(connection, caller.project, own, own).data
+        check_may_label_as(connection, caller, annotator, replaces=bool(earlier))
     record = existing(connection, caller, new_label.grade_id)
     rubric = rubric_of(connection, record)
     if rubric is None or record.subject is None:
