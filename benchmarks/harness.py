@@ -97,7 +97,10 @@ class Service:
 
     def run(self, items: Path, **given: Any) -> dict[str, Any]:
         """Uploads a file, and returns its batch once that has stopped."""
-        path = f"/v1/batches/{self.submit(items, **given)}"
+        return self.wait(self.submit(items, **given))
+
+    def wait(self, batch_id: str) -> dict[str, Any]:
+        path = f"/v1/batches/{batch_id}"
         while (batch := self.http.get(path, params={"wait": 3600}).json())["status"] in ACTIVE:
             pass
         return batch

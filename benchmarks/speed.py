@@ -7,8 +7,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -61,27 +63,45 @@ def cpu(options: Options) -> None:
 
 
 def throttled(options: Options) -> None:
-    """The share of a limited, flaky judge's capacity that is used, with default settings."""
-    count = options.items or 25 * options.limit
+    """The share of a limited, flaky judge's capacity that is used, with default settings.
 
-    def report(name: str, url: str, graded: float, seconds: float) -> None:
-        seen = stats(url)
-        print(
-            f"{name}: {count - graded} lost, {seen['busy'] / options.limit / seconds:.1%} of "
-            f"capacity, {seen['throttled'] / seen['requests']:.1%} throttled, {seconds:.1f} s",
-            flush=True,
-        )
+    Each limit has its own judge and service, and they run at the same time.
+    """
+    uploading = threading.Lock()  # Only an upload keeps a core busy, so those take turns.
+    all_ready = threading.Barrier(len(options.limit))
 
-    for seed in range(1, options.runs + 1):
-        model = {"latency": 1, "sigma": 0.6, "limit": options.limit, "errors": 0.05, "seed": seed}
+    def measure(limit: int, seed: int) -> None:
+        count = options.items or 25 * limit
+        model = {"latency": options.latency, "sigma": 0.6, "errors": 0.05}
+        model |= {"limit": limit, "seed": seed}
+
+        def report(name: str, url: str, graded: float, seconds: float) -> None:
+            seen = stats(url)
+            print(
+                f"{name}, limit {limit}: {count - graded} lost, "
+                f"{seen['busy'] / limit / seconds:.1%} of capacity "
+                f"({seen['busy'] / limit / (seen['last'] - seen['first']):.1%} from the first "
+                f"call), {seen['throttled'] / seen['requests']:.1%} throttled, {seconds:.1f} s",
+                flush=True,
+            )
+
         with judge(**model) as url, service(url, options.database) as gradewell:
-            items, started = gradewell.items(count), time.monotonic()
-            graded = gradewell.run(items)["counts"]["graded"]
+            items = gradewell.items(count)
+            all_ready.wait(timeout=120)
+            with uploading:
+                started, batch = time.monotonic(), gradewell.submit(items)
+            graded = gradewell.wait(batch)["counts"]["graded"]
             report("gradewell", url, graded, time.monotonic() - started)
         for name, python in peers(options).items() if options.peers and seed == 1 else ():
             with judge(**model) as url:
                 peer = run_peer(python, name, url, count)
                 report(name, url, peer["graded"], peer["seconds"])
+
+    if options.database and len(options.limit) > 1:
+        sys.exit("Services on one database would share their batches. Give one --limit.")
+    for seed in range(1, options.runs + 1):
+        with ThreadPoolExecutor(len(options.limit)) as threads:
+            list(threads.map(partial(measure, seed=seed), options.limit))
 
 
 def other_limits(options: Options) -> None:
@@ -236,7 +256,8 @@ if __name__ == "__main__":
     parser.add_argument("--peers", help="A folder with the environments ragas/ and prometheus/.")
     parser.add_argument("--items", type=int)
     parser.add_argument("--size", type=int, default=1500, help="Characters in an item.")
-    parser.add_argument("--limit", type=int, default=48)
+    parser.add_argument("--limit", type=int, nargs="+", default=[48], help="Calls at once.")
+    parser.add_argument("--latency", type=float, default=1, help="A throttled judge's median.")
     parser.add_argument("--logprobs", type=int, default=0, help="1 makes the judge send them.")
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()

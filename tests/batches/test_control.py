@@ -1,11 +1,12 @@
 import asyncio
 import json
 import random
+import time
 from datetime import timedelta
 
 import pytest
 
-from gradewell.batches import scheduler, states
+from gradewell.batches import chunk_progress, scheduler, states, unsaved_calls
 from gradewell.batches.lease import ChunkLease
 from gradewell.judge import retries
 from tests.support.api import Api, batch_body, eventually, number, ok, refused, warnings
@@ -329,3 +330,20 @@ def test_raising_a_cap_drops_the_warning_about_it(api):
     raised = ok(api.patch(f"/v1/batches/{low['id']}", json={"max_cost_usd": 9}))
 
     assert (warnings(low), warnings(raised)) == (["cap_below_estimate"], [])
+
+
+def test_few_replies_wait_for_a_slow_commit(start, judge, monkeypatch):
+    saved, unsaved, save = [], [], chunk_progress.save_progress
+
+    def slowly(connection, chunk, progress, *given, **named):
+        time.sleep(0.2)
+        unsaved.append(len(judge.seen) - len(saved))
+        saved.extend(progress.calls)
+        return save(connection, chunk, progress, *given, **named)
+
+    monkeypatch.setattr(chunk_progress, "save_progress", slowly)
+    monkeypatch.setattr(unsaved_calls, "MOST_UNSAVED_CALLS", 4)
+    api = start(work=True, max_concurrency=4)
+
+    assert api.stopped(api.submit(24))["counts"]["graded"] == 24
+    assert max(unsaved) <= 4 + 4

@@ -141,8 +141,8 @@ def test_one_rubrics_failure_leaves_the_other_grades_and_is_retried_alone(worker
 def test_a_chunk_holds_whole_items(start, monkeypatch):
     taken, claim = [], scheduler.chunks.claim
 
-    def claim_four(connection, batch, _):
-        taken.append(claim(connection, batch, 4))
+    def claim_four(connection, batch, _, chunk_id):
+        taken.append(claim(connection, batch, 4, chunk_id))
         return taken[-1]
 
     monkeypatch.setattr(scheduler.chunks, "claim", claim_four)

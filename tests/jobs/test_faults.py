@@ -85,6 +85,22 @@ def test_kill_9_and_a_restart(scene, database_url, monkeypatch):
     scene.check_the_end(repeats=SLOTS)
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_small_batches_share_a_job_and_all_outlive_its_worker(scene, database_url):
+    scene.judge.says(scene.gate)
+    submitted = [scene.api.submit(1, cache=False) for _ in range(3)]
+    doomed = scene.spawn()
+    eventually(lambda: scene.judge.in_flight == 3)
+    with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as connection:
+        assert connection.execute("SELECT count(*) FROM workflow_status").fetchone() == (1,)
+    kill(doomed)
+    scene.gate.open = True
+    scene.spawn()
+
+    assert [scene.api.stopped(batch)["counts"]["graded"] for batch in submitted] == [1, 1, 1]
+    assert len(scene.judge.seen) == 6
+
+
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_calls_lost_in_a_crash_count_against_the_cap_and_the_key(scene):
     admin = ok(scene.api.post("/v1/keys", json={"name": "admin", "role": "admin"}), 201)
@@ -189,7 +205,7 @@ def test_an_upgrade_mid_batch(scene, tmp_path, monkeypatch):
         shutil.copytree(SHIPPED / folder, release / "_data" / folder)
     for file, before, after in [
         ("__init__.py", gradewell.__version__, "99.0.0"),
-        ("jobs/shared_queue.py", "    await _work(chunk_id)", "    return await _work(chunk_id)"),
+        ("jobs/shared_queue.py", "    await _work(job_id)", "    return await _work(job_id)"),
         ("_data/prompts/absolute.yaml", "You are grading", "NEW WORDING"),
     ]:
         source = (release / file).read_text()

@@ -71,8 +71,8 @@ def test_the_limit_settles_near_what_the_provider_allows(monkeypatch, room):
     simulation = Simulation(monkeypatch)
     simulation.run(3000, lambda s: None if s.taken > room else s.now + 1)
 
-    assert 0.85 * room <= simulation.limit <= room + 2
-    assert simulation.throttled < 300
+    assert room <= int(simulation.limit) <= room + 1
+    assert simulation.throttled < 90
 
 
 def test_calls_do_not_pile_up_at_a_server_that_queues(monkeypatch):

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gradewell.batches import cascades, holds, key_pauses, states
 from gradewell.budgets.budget import Budget
 from gradewell.core.access import CallerKey
-from gradewell.core.ids import now
+from gradewell.core.ids import new_id, now
 from gradewell.core.outcomes import CHECKS_FAILED, Failure
 from gradewell.core.spending import Spend
 from gradewell.grading.batched_calls import RequestChanges
@@ -63,26 +64,32 @@ class Progress:
         return bool(self.calls or self.grades or self.pause or self.refused or self.requests)
 
 
-def take_over(
-    connection: Connection, chunk_id: str, owner: str
-) -> tuple[BatchRecord, Chunk, CallerKey | None] | None:
-    """Makes `owner` the chunk's owner. Returns its batch, the chunk, and the batch's key."""
-    if (reclaimed := _reclaim(connection, chunk_id)) is None:
-        return None
-    batch, chunk = reclaimed
-    uncapped = batch.max_cost_usd is None
-    chunks.update(connection, chunk_id, owner=owner, reserved=0, uncapped=uncapped)
+class OwnedChunk(NamedTuple):
+    batch: BatchRecord
+    chunk: Chunk
+    key: CallerKey | None
+    """The key whose limits the batch counts against."""
+
+
+def take_over(connection: Connection, job_id: str) -> list[OwnedChunk]:
+    """Gives each of a job's chunks a new owner."""
+    # Locks are taken in one order, so that processes cannot deadlock: batches, and then keys.
+    seen = sorted(chunks.of_job(connection, job_id), key=lambda chunk: chunk.batch_id)
+    locked = [found for chunk in seen if (found := _lock(connection, chunk))]
+    locked.sort(key=lambda found: found[0].key_id or "")
+    return [_take_over(connection, batch, chunk) for batch, chunk in locked]
+
+
+def _take_over(connection: Connection, batch: BatchRecord, chunk: Chunk) -> OwnedChunk:
+    _count_as_spent(connection, batch, chunk)
+    owner, uncapped = new_id(), batch.max_cost_usd is None
+    chunks.update(connection, chunk.id, owner=owner, reserved=0, uncapped=uncapped)
     if batch.status == "queued":
         batch.status, batch.started_at = "running", now()
         batch.done_at_start = batch.graded + batch.failed
     batches.save(connection, batch)
     key = keys.with_limits(connection, batch.key_id) if batch.key_id else None
-    return batch, chunk._replace(owner=owner, uncapped=uncapped), key
-
-
-def batch_if_owned(connection: Connection, mine: Chunk) -> BatchRecord | None:
-    chunk = chunks.find(connection, mine.id)
-    return batches.find(connection, mine.batch_id) if chunk and chunk.owner == mine.owner else None
+    return OwnedChunk(batch, chunk._replace(owner=owner, uncapped=uncapped), key)
 
 
 def save_progress(
@@ -171,23 +178,29 @@ def pause_for_missing_judge(connection: Connection, batch: BatchRecord) -> None:
 
 def abandon(connection: Connection, chunk_id: str) -> None:
     """Frees the items of a chunk whose job ended without doing so."""
-    if reclaimed := _reclaim(connection, chunk_id):
-        batch, chunk = reclaimed
+    seen = chunks.find(connection, chunk_id)
+    if locked := seen and _lock(connection, seen):
+        batch, chunk = locked
+        _count_as_spent(connection, batch, chunk)
         chunks.release(connection, batch, chunk)
         batches.save(connection, batch)
 
 
-def _reclaim(connection: Connection, chunk_id: str) -> tuple[BatchRecord, Chunk] | None:
-    """Locks the chunk's batch, and counts what any earlier owner had reserved as spent."""
-    chunk = chunks.find(connection, chunk_id)
-    batch = chunk and batches.find(connection, chunk.batch_id, lock=True)
-    if batch is None or (chunk := chunks.find(connection, chunk_id)) is None:
-        return None
+def _lock(connection: Connection, seen: Chunk) -> tuple[BatchRecord, Chunk] | None:
+    """Locks a chunk's batch, and reads the chunk again. None if either has gone."""
+    batch = batches.find(connection, seen.batch_id, lock=True)
+    chunk = chunks.find(connection, seen.id)
+    return (batch, chunk) if batch and chunk else None
+
+
+def _count_as_spent(connection: Connection, batch: BatchRecord, chunk: Chunk) -> None:
+    """Counts what any earlier owner of the chunk had reserved."""
+    if chunk.owner is None:
+        return
     batch.cap_used_usd = round(batch.cap_used_usd + chunk.reserved, 12)
     if batch.key_id:
         spending.count_as_spent(connection, batch.key_id, chunk.id)
     monitor_spending.add(connection, batch, chunk.reserved)
-    return batch, chunk
 
 
 def _add_usage(batch: BatchRecord, sent: list[CallRecord]) -> float | None:

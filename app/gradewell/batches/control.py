@@ -24,6 +24,7 @@ from gradewell.store.database import Connection, Database
 from gradewell.store.filters import HIDDEN
 
 _POLL_SECONDS = (0.02, 0.25)
+_WATCH_SECONDS = 0.03
 _ABANDONED_AFTER = timedelta(minutes=2)
 _DELETED_AT_ONCE = 1000
 
@@ -33,33 +34,52 @@ async def list_batches(backend: Backend, caller: Caller, query: BatchQuery) -> P
 
 
 async def follow(
-    backend: Backend, caller: Caller, batch_id: str, seconds: float
+    backend: Backend, caller: Caller, batch_id: str, seconds: float, *, progress: bool = True
 ) -> AsyncIterator[Batch]:
-    """Yields the batch at each poll, until it has stopped and its last calls have been stored."""
+    """Yields the batch at each poll, until it has stopped and its last calls have been stored.
+
+    Without `progress`, the batch is not read again for as long as it is active.
+    """
 
     def look(connection: Connection) -> tuple[Batch, bool]:
-        draining = bool(seconds) and batches.has_chunks(connection, batch_id)
-        batch = states.existing(connection, caller, batch_id).public()
-        if seconds and batch.status == "cancelled":
+        found = states.existing(connection, caller, batch_id)
+        if not seconds or found.status in (*ACTIVE, "completed"):
+            return found.public(), found.status in ACTIVE
+        draining = batches.has_chunks(connection, batch_id)
+        batch = states.existing(connection, caller, batch_id).public()  # With its last calls.
+        if batch.status == "cancelled":
             draining = draining or provider_jobs.has_work_left(connection, batch_id)
         return batch, batch.status in ACTIVE or (draining and batch.status != "completed")
 
     deadline = time.monotonic() + seconds
     pause, longest = _POLL_SECONDS
     while True:
-        batch, moving = await backend.database.read(look)
+        batch, moving = await backend.database.look_up(look)
         if seconds and not backend.works_on(batch_id):
             backend.schedule(batch_id)
         yield batch
         left = deadline - time.monotonic()
         if not moving or left <= 0 or backend.stopping.is_set():
             return
-        await asyncio.sleep(min(pause, left))
-        pause = min(pause * 1.25, longest)
+        if batch.status in ACTIVE and not progress:
+            await _wait_while_active(backend, batch_id, left)
+        else:
+            await asyncio.sleep(min(pause, left))
+            pause = min(pause * 1.25, longest)
+
+
+async def _wait_while_active(backend: Backend, batch_id: str, seconds: float) -> None:
+    with backend.database.watch(batches.active_among, _WATCH_SECONDS).ending(batch_id) as ended:
+        stopping = asyncio.create_task(backend.stopping.wait())
+        waits: list[asyncio.Future[Any]] = [ended, stopping]
+        try:
+            await asyncio.wait(waits, timeout=seconds, return_when="FIRST_COMPLETED")
+        finally:
+            stopping.cancel()
 
 
 async def get_batch(backend: Backend, caller: Caller, batch_id: str, wait: float = 0) -> Batch:
-    async for batch in follow(backend, caller, batch_id, wait):
+    async for batch in follow(backend, caller, batch_id, wait, progress=False):
         last = batch
     return last
 

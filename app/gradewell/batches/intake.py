@@ -170,7 +170,7 @@ async def create_batch(
             cascades.plan_pilot(batch, planner, size.items)
         return batch
 
-    with tempfile.TemporaryFile() as spool:
+    with tempfile.SpooledTemporaryFile(_PAGE_BYTES) as spool:
         try:
             batch = await asyncio.get_running_loop().run_in_executor(_checking, read, spool)
         finally:
@@ -254,9 +254,9 @@ async def _store(backend: Backend, batch: BatchRecord, spool: IO[bytes]) -> Batc
     spool.seek(0)
 
     def add_page(connection: Connection) -> BatchRecord:
-        if spool.tell() == 0:
+        if is_first := spool.tell() == 0:
             batches.add(connection, batch)
-        loading = batches.find(connection, batch.id, lock=True)
+        loading = batch if is_first else batches.find(connection, batch.id, lock=True)
         if loading is None or loading.status != "loading":
             raise Unavailable("Storing the batch stalled, and it was removed. Send it again.")
         page = pickle.load(spool)

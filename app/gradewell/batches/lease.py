@@ -5,12 +5,14 @@ lost or the batch stops.
 """
 
 import asyncio
+import math
 import time
 from contextlib import suppress
 
 from gradewell.backend import Backend
 from gradewell.batches import chunk_progress
 from gradewell.batches.chunk_progress import PauseReason, Progress
+from gradewell.batches.unsaved_calls import UnsavedCalls
 from gradewell.budgets.batch_cap import BatchCap
 from gradewell.budgets.estimates import item_estimate
 from gradewell.budgets.key_budget import KeyBudget
@@ -18,6 +20,8 @@ from gradewell.core.access import CallerKey
 from gradewell.core.errors import Unavailable
 from gradewell.grading.contexts import BudgetedCallContext
 from gradewell.schemas.batches import ACTIVE
+from gradewell.schemas.calls import CallRecord
+from gradewell.store import chunks
 from gradewell.store.batches import BatchRecord, ClaimableBatch
 from gradewell.store.chunks import Chunk
 
@@ -40,11 +44,18 @@ class ChunkLease(BudgetedCallContext):
     durable = True
 
     def __init__(
-        self, backend: Backend, batch: BatchRecord, chunk: Chunk, key: CallerKey | None
+        self,
+        backend: Backend,
+        batch: BatchRecord,
+        chunk: Chunk,
+        key: CallerKey | None,
+        unsaved: UnsavedCalls,
     ) -> None:
         seconds = batch.setup["options"].get("timeout_seconds")
         super().__init__(seconds, lane_of(batch))
         self.progress = Progress()
+        self.grades_left = len(chunk.positions)
+        """At 0 the work is about to end, so what is unsaved can wait for the last save."""
         self._backend = backend
         self._chunk = chunk
         self._cap = BatchCap(backend.database, chunk, lambda why: self.stop(PauseReason(why)))
@@ -53,14 +64,21 @@ class ChunkLease(BudgetedCallContext):
         if key:
             self._key_budget = KeyBudget(backend.database, key, chunk.id, item_estimate(batch))
             self.budgets = [self._cap, self._key_budget]
+        self._unsaved = unsaved
+        self._save_now = asyncio.Event()
+        self._saving_since = math.inf
+        self._is_held = True
         self._stopped = asyncio.Event()
+        self._owners = backend.database.watch(chunks.owners_going_on, _RENEW_SECONDS)
+        self._lost: asyncio.Future[None] | None = None
         # Past this long without word from the database, another worker may have the chunk.
         self._lease_seconds = min(backend.settings.worker_timeout_seconds / 2, 2)
         self._renew(batch, time.monotonic())
 
     @property
     def stopped(self) -> bool:
-        return self._stopped.is_set() or self._backend.stopping.is_set()
+        lost = self._lost is not None and self._lost.done()
+        return lost or self._stopped.is_set() or self._backend.stopping.is_set()
 
     def stop(self, pause: PauseReason | None = None) -> None:
         """Stops this chunk's new calls. With `pause`, the next save stops the whole batch."""
@@ -68,20 +86,31 @@ class ChunkLease(BudgetedCallContext):
             self.progress.pause = pause
         self._stopped.set()
 
+    def add_call(self, call: CallRecord) -> None:
+        if self._is_held:
+            self.progress.calls.append(call)
+            self._unsaved.add(self._save_now, 1)
+
     async def hold_during(self, work: "asyncio.Future[None]") -> None:
         """Saves progress and renews the lease until `work` ends. Then it releases the chunk."""
-        database = self._backend.database
-        while not work.done():
-            await asyncio.wait([work], timeout=_GROUP_SECONDS)
-            if self.stopped:
-                self.stop()  # The service may be stopping, so wake the calls that sleep.
-            if (self.progress or self._cap.released_usd) and not work.done():
-                await self._save(last=False)
-            elif (asked_at := time.monotonic()) - self._renewed_at > _RENEW_SECONDS:
-                with suppress(Unavailable):
-                    batch = await database.read(chunk_progress.batch_if_owned, self._chunk)
-                    self._renew(batch, asked_at)
-        await self._save(last=True)
+        assert self._chunk.owner
+        work.add_done_callback(lambda _: self._save_now.set())
+        try:
+            with self._owners.ending(self._chunk.owner) as self._lost:
+                while not work.done():
+                    timer = work.get_loop().call_later(_GROUP_SECONDS, self._save_now.set)
+                    await self._save_now.wait()
+                    timer.cancel()
+                    self._save_now.clear()
+                    if self.stopped:
+                        self.stop()  # This wakes the calls that sleep.
+                    has_news = self.progress or self._cap.released_usd
+                    if has_news and self.grades_left and not work.done():
+                        await self._save(last=False)
+            await self._save(last=True)
+        finally:
+            self._is_held = False
+            self._unsaved.forget(self._save_now)
 
     async def sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
@@ -91,13 +120,14 @@ class ChunkLease(BudgetedCallContext):
             raise Stopped
 
     async def proceed(self) -> None:
-        while not self.stopped and (
-            time.monotonic() - self._renewed_at > self._lease_seconds
-            or self._backend.database.writes_fail
-        ):
-            await self.sleep(_GROUP_SECONDS)
-        if self.stopped:
-            raise Stopped
+        while not self.stopped:
+            if not self._unsaved.has_room.is_set():
+                await self._unsaved.has_room.wait()
+            elif self._is_in_doubt():
+                await self.sleep(_GROUP_SECONDS)
+            else:
+                return
+        raise Stopped
 
     async def back_off(self) -> None:
         """For an item whose call its key cannot afford, for now or for the rest of the period.
@@ -109,13 +139,19 @@ class ChunkLease(BudgetedCallContext):
         with suppress(Stopped):
             await self.sleep(_BACK_OFF_SECONDS)
 
+    def _is_in_doubt(self) -> bool:
+        """Whether the chunk may be another worker's by now, or a reply could not be stored."""
+        heard_at = min(max(self._renewed_at, self._owners.checked_at), self._saving_since)
+        is_overdue = time.monotonic() - heard_at > self._lease_seconds
+        return is_overdue or self._backend.database.writes_fail
+
     async def _save(self, *, last: bool) -> None:
         """Keeps trying through an outage."""
         progress, self.progress = self.progress, Progress()
         progress.released_usd, self._cap.released_usd = self._cap.released_usd, 0
         for grade in progress.grades:
             self._backend.meters.grade(grade.record.result.error)
-        is_retry = False
+        is_retry, self._saving_since = False, time.monotonic()
         while True:
             asked_at = time.monotonic()
             try:
@@ -132,7 +168,9 @@ class ChunkLease(BudgetedCallContext):
                 is_retry = True
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
+                self._saving_since = math.inf
                 self._renew(batch, asked_at)
+                self._unsaved.add(self._save_now, -len(progress.calls))
                 return
 
     def _renew(self, batch: BatchRecord | None, at: float) -> None:

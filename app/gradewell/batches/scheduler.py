@@ -16,9 +16,10 @@ from datetime import timedelta
 from gradewell.backend import Backend
 from gradewell.batches import chunk_progress, holds, key_pauses
 from gradewell.batches.lease import lane_of
+from gradewell.batches.unsaved_calls import UnsavedCalls
 from gradewell.batches.worker import grade_chunk
 from gradewell.core.errors import Unavailable
-from gradewell.core.ids import now
+from gradewell.core.ids import item_id, new_id, now
 from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import ACTIVE
 from gradewell.store import batches, chunks
@@ -26,7 +27,9 @@ from gradewell.store.batches import BatchRecord, ClaimableBatch
 from gradewell.store.database import Connection
 
 Enqueue = Callable[[Connection, str], None]
-"""Queues the job for a chunk, in the transaction that claims it."""
+"""Queues a job by its id, in the transaction that claims its chunks."""
+_Loads = defaultdict[tuple[str, str], float]
+"""The questions yet to be asked, by judge and lane."""
 
 _POLL_SECONDS = 0.25
 # A job costs several milliseconds, so a chunk should be worth about this much of a judge's time.
@@ -34,6 +37,10 @@ _CHUNK_SECONDS = 0.5
 # A monitor's picks come a few at a time. Once it has caught up, they gather for this long.
 _GATHER_SECONDS = 1.0
 _MOST_ITEMS = 200
+# A chunk costs about as much as a few grades. Many batches that share a judge do not get smaller.
+_FEWEST_QUESTIONS = 8
+# Once a judge has work enough, no more lanes than this are given chunks.
+_MOST_LANES = 32
 _MOST_TOKENS_HELD = 16_000_000
 # A job that has not started here by then was taken by another worker.
 _START_SECONDS = 1.0
@@ -57,11 +64,12 @@ class Scheduler:
         self._enqueue = enqueue
         self._on_enqueued = on_enqueued
         self._loads: dict[str, _ChunkLoad] = {}
-        self._lane_loads = defaultdict[tuple[str, str], float](float)
+        self._lane_loads = _Loads(float)
         self._lane_targets: dict[tuple[str, str], float] = {}
         """By judge and lane, the load below which more is to be claimed."""
         self._gathering: dict[str, float] = {}
         """Monitors' batches that have caught up, and when to claim from each again."""
+        self._unsaved = UnsavedCalls()
         self.workers = 1
         self.running: set[asyncio.Task[object]] = set()
 
@@ -77,20 +85,14 @@ class Scheduler:
                 async with asyncio.timeout(_POLL_SECONDS):
                     await backend.work_arrived.wait()
 
-    async def run_chunk(self, chunk_id: str) -> None:
-        """Runs a chunk's job, whoever claimed it."""
-
-        def on_load(batch: BatchRecord, grades: float) -> None:
-            lane = lane_of(batch)
-            self._set_load(chunk_id, _ChunkLoad(batch.judge, lane, grades * batch.questions_each))
-
-        task = asyncio.create_task(grade_chunk(self._backend, chunk_id, on_load))
+    async def run_job(self, job_id: str) -> None:
+        """Runs a job's chunks side by side, whoever claimed them."""
+        task = asyncio.create_task(self._run_chunks(job_id))
         self.running.add(task)
         try:
             await task
         finally:
             self.running.discard(task)
-            self._set_load(chunk_id, None)
 
     async def start_chunk(
         self, batch_id: str, claim: Callable[[Connection, BatchRecord], chunks.Chunk | None]
@@ -100,10 +102,30 @@ class Scheduler:
         def enqueue(connection: Connection) -> None:
             batch = batches.find(connection, batch_id, lock=True)
             if chunk := batch and claim(connection, batch):
-                self._enqueue(connection, chunk.id)
+                self._enqueue(connection, chunks.job_of(chunk.id))
 
         await self._backend.database.write(enqueue)
         self._on_enqueued()
+
+    async def _run_chunks(self, job_id: str) -> None:
+        owned = await self._backend.database.write(chunk_progress.take_over, job_id)
+        # One chunk's fault is raised only when the others have ended, as the job is then run again.
+        for failure in await asyncio.gather(*map(self._run_chunk, owned), return_exceptions=True):
+            if failure:
+                raise failure
+
+    async def _run_chunk(self, owned: chunk_progress.OwnedChunk) -> None:
+        chunk_id = owned.chunk.id
+
+        def on_load(batch: BatchRecord, grades: float) -> None:
+            lane = lane_of(batch)
+            self._set_load(chunk_id, _ChunkLoad(batch.judge, lane, grades * batch.questions_each))
+
+        try:
+            await grade_chunk(self._backend, owned, on_load, self._unsaved)
+        finally:
+            self._set_load(chunk_id, None)
+            self._backend.work_arrived.set()
 
     def _set_load(self, chunk_id: str, load: _ChunkLoad | None) -> None:
         if load:
@@ -131,30 +153,38 @@ class Scheduler:
         self._gathering = {key: end for key, end in self._gathering.items() if end > moment}
         claimable = [one for one in claimable if one.id not in self._gathering]
         sharing = Counter(judge for judge, _ in {(one.judge, lane_of(one)) for one in claimable})
-        claimed = False
+        loads, sizes = self._lane_loads.copy(), {}
         for batch in claimable:
             judge = self._backend.judge_with_signature(batch.judge, batch.judge_signature)
             if batch.judge and judge is None:
                 if now() - batch.touched_at > _UNCLAIMED_FOR:
                     await database.write(_pause_if_stranded, batch)
-                continue
-            lane = lane_of(batch)
-            size = self._claim_size(judge, batch, lane, sharing[batch.judge])
-            if size and (chunk := await database.write(self._claim, batch.id, size)):
-                questions = len(chunk.positions) * batch.questions_each
-                expected = _ChunkLoad(
-                    batch.judge, lane, questions, time.monotonic() + _START_SECONDS
-                )
-                if chunk.id not in self._loads:
-                    self._set_load(chunk.id, expected)
-                if batch.monitor_id and chunk.positions[-1] + 1 >= batch.total:
-                    self._gathering[batch.id] = moment + _GATHER_SECONDS
-                self._on_enqueued()
-                claimed = True
-        return claimed
+            elif size := self._claim_size(judge, batch, loads, sharing[batch.judge]):
+                sizes[batch.id] = size
+                grades = min(size, max(1, batch.total - batch.next_position))
+                loads[batch.judge, lane_of(batch)] += grades * batch.questions_each
+        claimed = await database.write(self._claim_as_one_job, sizes) if sizes else {}
+        for batch in claimable:
+            if chunk := claimed.get(batch.id):
+                self._expect(batch, chunk)
+        if claimed:
+            self._on_enqueued()
+        return bool(claimed)
 
-    def _claim_size(self, judge: Panel | None, batch: ClaimableBatch, lane: str, lanes: int) -> int:
+    def _expect(self, batch: ClaimableBatch, chunk: chunks.Chunk) -> None:
+        """Counts a chunk that was just claimed as this process's load, until its job starts."""
+        moment, questions = time.monotonic(), len(chunk.positions) * batch.questions_each
+        if chunk.id not in self._loads:
+            load = _ChunkLoad(batch.judge, lane_of(batch), questions, moment + _START_SECONDS)
+            self._set_load(chunk.id, load)
+        if batch.monitor_id and chunk.positions[-1] + 1 >= batch.total:
+            self._gathering[batch.id] = moment + _GATHER_SECONDS
+
+    def _claim_size(
+        self, judge: Panel | None, batch: ClaimableBatch, loads: _Loads, lanes: int
+    ) -> int:
         """How many items to claim now: enough to keep the judge's slots full, and a few more."""
+        key = (batch.judge, lane_of(batch))
         limit, latency = float(_MOST_ITEMS), 1.0
         if judge and batch.provider_jobs is None:  # A Batch API's calls take none of its slots.
             limit, latency = judge.capacity
@@ -167,28 +197,40 @@ class Scheduler:
         if self.workers > 1 and left < 2 * self.workers * limit and latency > _POLL_SECONDS:
             # Near the end, an item that waits here could be running elsewhere.
             wanted = min(int(limit), fits)
-            step = max(1, wanted - self._lane_loads[batch.judge, lane])
-        self._lane_targets[batch.judge, lane] = share = max(wanted / lanes, 1)
-        everything = sum(
-            load for (name, _), load in self._lane_loads.items() if name == batch.judge
-        )
-        if self._lane_loads[batch.judge, lane] >= share or everything >= 3 * wanted + 32:
+            step = max(1, wanted - loads[key])
+        self._lane_targets[key] = share = max(wanted / lanes, 1)
+        busy = [load for (name, _), load in loads.items() if name == batch.judge and load]
+        most = wanted if len(busy) >= _MOST_LANES else 3 * wanted + 32
+        if loads[key] >= share or sum(busy) >= most:
             return 0
-        return math.ceil(min(step, fits) / lanes / batch.questions_each)
+        step = min(step, fits)
+        return math.ceil(max(step / lanes, min(step, _FEWEST_QUESTIONS)) / batch.questions_each)
 
-    def _claim(self, connection: Connection, batch_id: str, size: int) -> chunks.Chunk | None:
-        batch = batches.find(connection, batch_id, lock=True)
-        if batch is None or batch.status not in ACTIVE:
-            return None
-        if not batch.uses_batch_api:  # There a round checks the key, and paid results must be read.
-            size = key_pauses.affordable_items(connection, batch, size)
-        chunk = chunks.claim(connection, batch, size) if size else None
-        if chunk is None:  # The last grade before a hold may be saved before this finds no more.
-            holds.move_if_reached(connection, batch)
-        batches.save(connection, batch)
-        if chunk:
-            self._enqueue(connection, chunk.id)
-        return chunk
+    def _claim_as_one_job(
+        self, connection: Connection, sizes: dict[str, int]
+    ) -> dict[str, chunks.Chunk]:
+        """Takes the grades to claim by batch id, and returns the chunks that it got."""
+        job_id, claimed = chunks.job_of(new_id()), {}
+        # Batches are locked in one order, so that processes cannot deadlock.
+        for n, (batch_id, size) in enumerate(sorted(sizes.items())):
+            if chunk := _claim(connection, batch_id, size, item_id(job_id, n)):
+                claimed[batch_id] = chunk
+        if claimed:
+            self._enqueue(connection, job_id)
+        return claimed
+
+
+def _claim(connection: Connection, batch_id: str, size: int, chunk_id: str) -> chunks.Chunk | None:
+    batch = batches.find(connection, batch_id, lock=True)
+    if batch is None or batch.status not in ACTIVE:
+        return None
+    if not batch.uses_batch_api:  # There a round checks the key, and paid results must be read.
+        size = key_pauses.affordable_items(connection, batch, size)
+    chunk = chunks.claim(connection, batch, size, chunk_id) if size else None
+    if chunk is None:  # The last grade before a hold may be saved before this finds no more.
+        holds.move_if_reached(connection, batch)
+    batches.save(connection, batch)
+    return chunk
 
 
 def _pause_if_stranded(connection: Connection, seen: ClaimableBatch) -> None:

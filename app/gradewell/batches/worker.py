@@ -7,12 +7,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from gradewell.backend import Backend
-from gradewell.batches import cascades, chunk_progress
-from gradewell.batches.chunk_progress import PauseReason
+from gradewell.batches import cascades
+from gradewell.batches.chunk_progress import OwnedChunk, PauseReason
 from gradewell.batches.lease import ChunkLease, Stopped
 from gradewell.batches.savings import Pricings, saved_by
+from gradewell.batches.unsaved_calls import UnsavedCalls
 from gradewell.core.errors import Invalid, Overloaded, Unavailable
-from gradewell.core.ids import new_id, position_of
+from gradewell.core.ids import position_of
 from gradewell.core.outcomes import OUR_FAULT, Failure
 from gradewell.grading import cache, cascade, pipeline
 from gradewell.grading.batched_calls import BatchedCalls, Parked
@@ -29,7 +30,7 @@ from gradewell.judge.cascade import Cascade
 from gradewell.judge.connection import JudgeConnection
 from gradewell.judge.failures import CallFailed
 from gradewell.schemas.batches import BulkOptions
-from gradewell.schemas.calls import CallRecord, StoredItem
+from gradewell.schemas.calls import StoredItem
 from gradewell.schemas.grades import Result
 from gradewell.store import calls, grades, provider_requests
 from gradewell.store.batches import BatchRecord
@@ -52,14 +53,13 @@ class _PlannedGrade(NamedTuple):
     in_cascade: cascade.CascadeGrade | None
 
 
-async def grade_chunk(backend: Backend, chunk_id: str, on_load: OnLoad) -> None:
+async def grade_chunk(
+    backend: Backend, owned: OwnedChunk, on_load: OnLoad, unsaved: UnsavedCalls
+) -> None:
     """Safe to run again, anywhere: it skips stored grades and replays stored replies."""
-    taken = await backend.database.write(chunk_progress.take_over, chunk_id, new_id())
-    if taken is None:
-        return
-    batch, chunk, key = taken
+    batch, chunk, key = owned
     on_load(batch, len(chunk.positions))
-    lease = ChunkLease(backend, batch, chunk, key)
+    lease = ChunkLease(backend, batch, chunk, key, unsaved)
     work = asyncio.create_task(_grade_all(backend, batch, chunk, lease, on_load))
     try:
         await lease.hold_during(work)
@@ -91,6 +91,7 @@ async def _grade_all(
         lease.stop(PauseReason(OUR_FAULT))
         return
     load: float = len(pending)
+    lease.grades_left = len(pending)
 
     def add_load(grades: float) -> None:
         nonlocal load
@@ -99,6 +100,7 @@ async def _grade_all(
 
     async def grade(planned: _PlannedGrade, together: "asyncio.Task[None] | None") -> None:
         await _grade(planned, lease, together, pricings)
+        lease.grades_left -= 1
         add_load(-1)
 
     def begin(item: list[_PlannedGrade]) -> Iterator[Awaitable[None]]:
@@ -135,10 +137,6 @@ def _load(
     read = backend.database.read_blocking
     records = [one for one in read(grades.find_all, chunk.grade_ids) if one.status == "pending"]
     earlier = read(calls.of_grades, [record.id for record in records])
-
-    def sent(call: CallRecord) -> None:  # The lease starts a new `progress` at each save.
-        lease.progress.calls.append(call)
-
     batched = {}
     if batch.uses_batch_api:
         stored = read(provider_requests.of_items, [record.item_id for record in records])
@@ -149,7 +147,7 @@ def _load(
     pending = []
     for record, plan in _with_plans(planner, records):
         own = earlier.get(record.id, [])
-        call_log = CallLog(record.id, calls.by_question(own), own, on_sent=sent)
+        call_log = CallLog(record.id, calls.by_question(own), own, on_sent=lease.add_call)
         call_log.batched = batched.get(record.item_id)
         if len(planner.rubrics) > 1:
             call_log.item = StoredItem(record.item_id, record.item)

@@ -37,7 +37,7 @@ class PrivateQueue:
         shared_queue_runs = not all(worker.private for worker in alive.values())
         for chunk_id, worker_id in open_chunks.items():
             if worker_id == self._heartbeat.id:
-                self._run(chunk_id)
+                self._run(chunks.job_of(chunk_id))
             elif not (worker_id in alive if worker_id else shared_queue_runs):
                 await self._database.write(chunk_progress.abandon, chunk_id)
 
@@ -46,23 +46,23 @@ class PrivateQueue:
             job.cancel()
         await asyncio.gather(*self._jobs.values(), return_exceptions=True)
 
-    def _enqueue(self, connection: Connection, chunk_id: str) -> None:
-        chunks.update(connection, chunk_id, worker_id=self._heartbeat.id)
-        self._claimed.append(chunk_id)
+    def _enqueue(self, connection: Connection, job_id: str) -> None:
+        chunks.give_job_to(connection, job_id, self._heartbeat.id)
+        self._claimed.append(job_id)
 
     def _run_claimed(self) -> None:
         while self._claimed:
             self._run(self._claimed.pop())
 
-    def _run(self, chunk_id: str) -> None:
-        if chunk_id not in self._jobs:
-            self._jobs[chunk_id] = asyncio.create_task(self._work(chunk_id))
+    def _run(self, job_id: str) -> None:
+        if job_id not in self._jobs:
+            self._jobs[job_id] = asyncio.create_task(self._work(job_id))
 
-    async def _work(self, chunk_id: str) -> None:
+    async def _work(self, job_id: str) -> None:
         try:
             with suppress(Unavailable):
-                await self.scheduler.run_chunk(chunk_id)
+                await self.scheduler.run_job(job_id)
         except Exception:
             log.exception("A chunk's job failed, and will run again.")
         finally:
-            del self._jobs[chunk_id]
+            del self._jobs[job_id]

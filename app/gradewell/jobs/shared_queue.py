@@ -1,6 +1,6 @@
 """Runs chunks as DBOS workflows, which any of a service's workers may take.
 
-Our tables hold the truth; a job carries only a chunk's id. A process has one DBOS, so this is
+Our tables hold the truth; a job carries only its own id. A process has one DBOS, so this is
 only for a process that Gradewell has to itself.
 """
 
@@ -16,7 +16,7 @@ from gradewell.batches import chunk_progress
 from gradewell.batches.scheduler import Scheduler
 from gradewell.core.errors import ConfigError
 from gradewell.jobs.heartbeat import Heartbeat
-from gradewell.store import workers
+from gradewell.store import chunks, workers
 from gradewell.store.database import Connection
 from gradewell.telemetry.logs import event
 
@@ -38,14 +38,14 @@ _scheduler: Scheduler | None = None
 
 
 @DBOS.workflow(name=_WORKFLOW)
-async def _grade_chunk(chunk_id: str) -> None:
-    await _work(chunk_id)
+async def _grade_chunk(job_id: str) -> None:
+    await _work(job_id)
 
 
 @DBOS.step(name="work", retries_allowed=True, max_attempts=5, interval_seconds=0.5)
-async def _work(chunk_id: str) -> None:
+async def _work(job_id: str) -> None:
     if _scheduler is not None:
-        await _scheduler.run_chunk(chunk_id)
+        await _scheduler.run_job(job_id)
 
 
 class SharedQueue:
@@ -97,8 +97,10 @@ class SharedQueue:
             event("workers lost", logging.WARNING, workers=dead)
             await DBOS.recover_workflows_async(dead)
             DBOS.wake_queue(_QUEUE)
-        for chunk_id in open_chunks.keys() - {job.workflow_id for job in jobs}:
-            if open_chunks[chunk_id] not in alive:
+        # The id of a job of 0.1.0 is that of its only chunk.
+        unfinished = {chunks.job_of(job.workflow_id) for job in jobs}
+        for chunk_id, worker_id in open_chunks.items():
+            if chunks.job_of(chunk_id) not in unfinished and worker_id not in alive:
                 await self._database.write(chunk_progress.abandon, chunk_id)
         if ended := await _jobs(_FINISHED, limit=500):
             await DBOS.delete_workflows_async([job.workflow_id for job in ended])
@@ -113,16 +115,16 @@ class SharedQueue:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
         await asyncio.to_thread(self._client.destroy)
 
-    def _enqueue(self, connection: Connection, chunk_id: str) -> None:
+    def _enqueue(self, connection: Connection, job_id: str) -> None:
         self._client.enqueue_in_transaction(
             connection,
             {
                 "queue_name": _QUEUE,
                 "workflow_name": _WORKFLOW,
-                "workflow_id": chunk_id,
+                "workflow_id": job_id,
                 "app_version": _VERSION,
             },
-            chunk_id,
+            job_id,
         )
 
     async def _let_jobs_end(self) -> None:

@@ -7,17 +7,19 @@ from statistics import fmean
 from gradewell.core.slots import Slots
 
 _INITIAL_LIMIT = 32
-_DECREASE_FACTOR = 0.95
 _MAX_GROWTH_PER_WINDOW = 4
+_REPLIES_PER_SLOT = 15
+# Each try above a known limit is a 429, so it is made this many times less often.
+_KNOWN_LIMIT_SLOWDOWN = 4
 _SMALLEST_WINDOW = 8
 # Calls that start this close together may reach the server in any order.
 _TOGETHER_SECONDS = 0.25
 
 
 class ConcurrencyLimit:
-    """Grows by one for each reply until the first 429. After that a 429 lowers it by 5%,
-    once for each window of calls, and it grows slowly. Halving instead would waste a third of the
-    judge's capacity.
+    """Grows by one for each reply until the first 429. A 429 lowers it to the calls that are still
+    in flight, which the judge has accepted, and from there it grows slowly. Any deeper cut would
+    leave some of the judge's capacity unused.
 
     A server that queues never says 429, but gets slow. Then the limit is halved for as long as
     that makes calls quicker.
@@ -31,6 +33,10 @@ class ConcurrencyLimit:
         self._slow_seconds = slow_seconds
         self._slow_start = True
         self._changed_at = 0.0
+        self._accepted = 0
+        """The calls in flight at the last 429."""
+        self._known_limit: int | None = None
+        """That number, if the 429 before came at the same."""
         self._window: list[float] = []
         self._latency_before_halving: float | None = None
         self._replies: deque[tuple[float, float]] = deque(maxlen=1024)
@@ -51,18 +57,17 @@ class ConcurrencyLimit:
         if started >= self._changed_at:
             self._watch_latency(seconds)
         if slots.wanted and seconds < self._slow_seconds and self._latency_before_halving is None:
-            step = (
-                1
-                if self._slow_start
-                else min(_MAX_GROWTH_PER_WINDOW, slots.limit / 12) / slots.limit
-            )
-            slots.limit = min(slots.limit + step, self._maximum)
+            slots.limit = min(slots.limit + self._growth(), self._maximum)
 
     def throttled(self, started: float, *, work_lost: bool = False) -> None:
         """`work_lost` is for a server that takes on too many calls, and then drops them all."""
-        if started >= self._changed_at:
-            share = 0.5 if work_lost else _DECREASE_FACTOR
-            self._set_limit(round(share * min(self.slots.taken - 1, self.slots.limit)))
+        accepted = min(self.slots.taken - 1, int(self.slots.limit))
+        if not work_lost:
+            self._known_limit = accepted if accepted == self._accepted else None
+            self._accepted = accepted
+            self._set_limit(accepted + self.slots.limit % 1)  # Growth towards one more is kept.
+        elif started >= self._changed_at:  # Once for all the calls that were dropped together.
+            self._set_limit(round(accepted / 2))
 
     def replied_since(self, moment: float) -> bool:
         """Whether a call that started after `moment` has had its reply."""
@@ -77,6 +82,14 @@ class ConcurrencyLimit:
         """Roughly how long a call would wait behind `calls` others."""
         stalled = time.monotonic() - self._progress_at if self.slots.taken else 0
         return max(0, calls / int(self.slots.limit) - 1) * max(self.latency or 0, stalled)
+
+    def _growth(self) -> float:
+        """What one reply adds to the limit."""
+        if self._slow_start:
+            return 1
+        limit = self.slots.limit
+        step = min(1 / _REPLIES_PER_SLOT, _MAX_GROWTH_PER_WINDOW / limit)
+        return step / _KNOWN_LIMIT_SLOWDOWN if int(limit) == self._known_limit else step
 
     def _watch_latency(self, seconds: float) -> None:
         self._window.append(seconds)

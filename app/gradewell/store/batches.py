@@ -27,13 +27,20 @@ from gradewell.schemas.savings import SavedByKind, Savings
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN, with_status
 from gradewell.store.grades import GradeRecord
+from gradewell.store.look_ups import first_row
 from gradewell.store.search import column_contains
 from gradewell.store.tables import batch_tags, batches, chunks, grades
 
 _column = batches.c
+_NAMES = _column.keys()
 _ONE = batches.select().where(_column.id == sa.bindparam("batch_id"))
 _LOCKED = _ONE.with_for_update(key_share=True)
+_ADD = batches.insert()
 _SAVE = batches.update().where(_column.id == sa.bindparam("batch_id"))
+_ACTIVE_AMONG = sa.select(_column.id).where(
+    _column.id.in_(sa.bindparam("ids", expanding=True)), _column.status.in_(ACTIVE)
+)
+_ANY_CHUNK = sa.select(chunks.c.id).where(chunks.c.batch_id == sa.bindparam("batch_id")).limit(1)
 _CLAIMABLE_PER_JUDGE = 32
 
 NO_JUDGE = ""
@@ -242,7 +249,7 @@ class ClaimableBatch(NamedTuple):
 
 def add(connection: Connection, batch: BatchRecord) -> None:
     row = {name: getattr(batch, name) for name in BatchRecord.__dataclass_fields__}
-    connection.execute(batches.insert(), row)
+    connection.execute(_ADD, row)
     _add_tags(connection, batch)
 
 
@@ -264,8 +271,12 @@ def _add_tags(connection: Connection, batch: BatchRecord) -> None:
 
 def find(connection: Connection, batch_id: str, *, lock: bool = False) -> BatchRecord | None:
     """Whatever changes a batch, its chunks or its grades takes this lock first."""
-    row = connection.execute(_LOCKED if lock else _ONE, {"batch_id": batch_id}).mappings().first()
-    return BatchRecord(**row) if row else None
+    row = first_row(connection, _LOCKED if lock else _ONE, batch_id=batch_id)
+    return BatchRecord(**dict(zip(_NAMES, row, strict=True))) if row else None
+
+
+def active_among(connection: Connection, batch_ids: list[str]) -> Sequence[str]:
+    return connection.scalars(_ACTIVE_AMONG, {"ids": batch_ids}).all()
 
 
 def of_grade(
@@ -403,6 +414,4 @@ def with_failures(
 
 def has_chunks(connection: Connection, batch_id: str) -> bool:
     """Whether a worker may still have calls in flight for it, even if it has stopped."""
-    return (
-        connection.execute(sa.select(chunks.c.id).filter_by(batch_id=batch_id)).first() is not None
-    )
+    return connection.scalar(_ANY_CHUNK, {"batch_id": batch_id}) is not None

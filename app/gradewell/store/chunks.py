@@ -1,4 +1,8 @@
-"""Chunks: the items of a batch that one job works on. Lock the batch before changing one."""
+"""Chunks: the items of a batch that are claimed together. Lock the batch before changing one.
+
+A job runs one chunk, or those of several batches. Their ids share its id's start, as the ids of
+a batch's items do.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -6,15 +10,29 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gradewell.core.ids import item_id, item_ids, new_id, position_of
+from gradewell.schemas.batches import ACTIVE
 from gradewell.store.batches import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import with_status
 from gradewell.store.grades import statuses
+from gradewell.store.look_ups import first_row
 from gradewell.store.provider_requests import ITEM_IS_PARKED
 from gradewell.store.tables import batches, chunks, grades
 
 _NO_HOLD = 2**31
 _ONE = chunks.select().where(chunks.c.id == sa.bindparam("chunk_id"))
+_INSERT = chunks.insert()
+_UPDATE = chunks.update().where(chunks.c.id == sa.bindparam("chunk_id"))
+_DELETE = chunks.delete().where(chunks.c.id == sa.bindparam("chunk_id"))
+_OWNERS_GOING_ON = (
+    sa.select(chunks.c.owner)
+    .join(batches)
+    .where(
+        chunks.c.owner.in_(sa.bindparam("owners", expanding=True)),
+        batches.c.status.in_(ACTIVE),
+        chunks.c.uncapped == batches.c.max_cost_usd.is_(None),
+    )
+)
 _CLAIMED = sa.select(chunks.c.positions).where(chunks.c.batch_id == sa.bindparam("batch_id"))
 _PENDING = (
     sa.select(grades.c.id)
@@ -55,7 +73,23 @@ class Chunk(NamedTuple):
         return [item_id(self.batch_id, position) for position in self.positions]
 
 
-def claim(connection: Connection, batch: BatchRecord, size: int) -> Chunk | None:
+def job_of(chunk_id: str) -> str:
+    return item_id(chunk_id, 0)
+
+
+def of_job(connection: Connection, job_id: str) -> list[Chunk]:
+    """Its chunks that have not ended."""
+    query = chunks.select().where(chunks.c.id.between(*item_ids(job_id)))
+    return list(map(Chunk._make, connection.execute(query)))
+
+
+def give_job_to(connection: Connection, job_id: str, worker_id: str) -> None:
+    """Marks a job's chunks as those of a private worker."""
+    update = chunks.update().where(chunks.c.id.between(*item_ids(job_id)))
+    connection.execute(update.values(worker_id=worker_id))
+
+
+def claim(connection: Connection, batch: BatchRecord, size: int, chunk_id: str) -> Chunk | None:
     """Claims the next `size` pending grades, and moves `batch.next_position` past them.
 
     It also takes the rest of the last one's item, so that an item's grades stay together.
@@ -73,12 +107,17 @@ def claim(connection: Connection, batch: BatchRecord, size: int) -> Chunk | None
     while size < len(free) and free[size] // each == free[size - 1] // each:
         size += 1
     batch.next_position = pending[free[size]] if len(free) > size else None
-    return add(connection, batch, free[:size]) if free else None
+    return add(connection, batch, free[:size], chunk_id) if free else None
 
 
-def add(connection: Connection, batch: BatchRecord, positions: Iterable[int]) -> Chunk:
-    chunk = Chunk(new_id(), batch.id, sorted(positions), None, 0)
-    connection.execute(chunks.insert(), chunk._asdict())
+def add(
+    connection: Connection,
+    batch: BatchRecord,
+    positions: Iterable[int],
+    chunk_id: str | None = None,
+) -> Chunk:
+    chunk = Chunk(chunk_id or new_id(), batch.id, sorted(positions), None, 0)
+    connection.execute(_INSERT, chunk._asdict())
     return chunk
 
 
@@ -97,7 +136,9 @@ def _pending(connection: Connection, batch: BatchRecord, start: int, count: int)
 
 def release(connection: Connection, batch: BatchRecord, chunk: Chunk) -> None:
     """Ends the chunk, and moves `batch.next_position` back to any item that is still pending."""
-    connection.execute(chunks.delete().filter_by(id=chunk.id))
+    connection.execute(_DELETE, {"chunk_id": chunk.id})
+    if not batch.pending:
+        return
     found = statuses(connection, chunk.grade_ids)
     if left := [grade_id for grade_id, status in found.items() if status == "pending"]:
         requeue(connection, batch, left)
@@ -118,12 +159,17 @@ def rewind(batch: BatchRecord, position: int) -> None:
 
 
 def find(connection: Connection, chunk_id: str) -> Chunk | None:
-    row = connection.execute(_ONE, {"chunk_id": chunk_id}).first()
+    row = first_row(connection, _ONE, chunk_id=chunk_id)
     return Chunk._make(row) if row else None
 
 
 def update(connection: Connection, /, chunk_id: str, **values: str | float) -> None:
-    connection.execute(chunks.update().filter_by(id=chunk_id).values(values))
+    connection.execute(_UPDATE, values | {"chunk_id": chunk_id})
+
+
+def owners_going_on(connection: Connection, owners: list[str]) -> Sequence[str]:
+    """Those that still own a chunk of an active batch, whose cap was not set or removed since."""
+    return connection.scalars(_OWNERS_GOING_ON, {"owners": owners}).all()
 
 
 def any_uncapped(connection: Connection, batch: BatchRecord) -> bool:

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -24,6 +24,7 @@ from gradewell.store.group_commit import GroupCommit
 from gradewell.store.outages import OutageMonitor, answered_within
 from gradewell.store.shared_reads import SharedReads
 from gradewell.store.tables import probes
+from gradewell.store.watch import Watch
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -62,6 +63,7 @@ class Database:
         self._writing = ThreadPoolExecutor(writers, "gradewell-write")
         self._groups: dict[object, GroupCommit[Any]] = {}
         self._shared = SharedReads(self._read_in_time)
+        self._watches: dict[object, Watch] = {}
         self._probing: asyncio.Task[Unavailable | None] | None = None
         self._truncating: asyncio.Task[None] | None = None
 
@@ -149,6 +151,14 @@ class Database:
         if change not in self._groups:
             self._groups[change] = GroupCommit(lambda entries: self.write(change, entries))
         await self._groups[change].add(entry)
+
+    def watch(
+        self, still_true: Callable[[Connection, list[str]], Collection[str]], seconds: float
+    ) -> Watch:
+        """The one `Watch` for this query, which it runs every `seconds` while anybody waits."""
+        if still_true not in self._watches:
+            self._watches[still_true] = Watch(lambda ids: self.read(still_true, ids), seconds)
+        return self._watches[still_true]
 
     @property
     def writes_fail(self) -> bool:

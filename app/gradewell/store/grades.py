@@ -40,6 +40,12 @@ _ONE = (
     .select_from(_WITH_ITEMS)
     .where(grades.c.project == sa.bindparam("project"), grades.c.id == sa.bindparam("id"), SHOWN)
 )
+_SOME = (
+    sa.select(*_RECORD)
+    .select_from(_WITH_ITEMS)
+    .where(grades.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .order_by(grades.c.id)
+)
 _STATUSES = sa.select(grades.c.id, grades.c.status).where(
     grades.c.id.in_(sa.bindparam("ids", expanding=True))
 )
@@ -181,7 +187,7 @@ def find(connection: Connection, project: str, grade_id: str) -> GradeRecord | N
 
 
 def find_all(connection: Connection, ids: Sequence[str]) -> list[GradeRecord]:
-    return _records(connection, grades.select().where(grades.c.id.in_(ids)).order_by(grades.c.id))
+    return _decoded(connection, connection.execute(_SOME, {"ids": list(ids)}).all())
 
 
 def page(connection: Connection, project: str, query: GradeQuery) -> Page[Grade]:
