@@ -22,7 +22,8 @@ async def test_a_later_request_is_the_same_as_the_first(client, judge):
     for body in (BODY, BODY, longer):
         await client.post(body)
     first, second, third = judge.seen
-    assert list(second.headers.items()) == list(first.headers.items())
+    needed = {name: one for name, one in first.headers.items() if "stainless" not in name.lower()}
+    assert dict(second.headers) == needed
     assert (second.url, second.raw) == (first.url, first.raw)
     assert third.body == longer
 

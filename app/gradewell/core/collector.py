@@ -9,7 +9,7 @@ def while_importing() -> None:
 
 
 def while_working() -> None:
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(200_000, 10, 10)
 
 
 def after_importing() -> None:

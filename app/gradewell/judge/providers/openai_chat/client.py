@@ -13,6 +13,8 @@ from gradewell.judge.providers.connection_errors import CONNECT_SECONDS
 from gradewell.schemas.config import JudgeConfig
 
 _SET_FOR_EACH_REQUEST = (b"content-length", b"cookie")
+# These describe the SDK and the machine. They are most of the headers, and each takes CPU to send.
+_SDK_DETAILS = b"x-stainless-"
 
 
 class OpenAIClient:
@@ -49,9 +51,11 @@ class OpenAIClient:
             template.url,
             headers=template.headers,
             cookies=self._http.cookies,
-            content=to_json(body),
+            # As `content`, it would have httpx go through the headers again for their defaults.
+            stream=httpx2.ByteStream(to_json(body)),
             extensions=template.extensions,
         )
+        request.headers["Content-Length"] = str(len(request.read()))
         try:
             response = await self._http.send(request)
         except (httpx2.RequestError, ssl.SSLError) as error:
@@ -62,7 +66,8 @@ class OpenAIClient:
 
 
 def _without_body(request: httpx2.Request) -> httpx2.Request:
-    headers = [one for one in request.headers.raw if one[0].lower() not in _SET_FOR_EACH_REQUEST]
+    left_out = (*_SET_FOR_EACH_REQUEST, _SDK_DETAILS)
+    headers = [one for one in request.headers.raw if not one[0].lower().startswith(left_out)]
     return httpx2.Request(
         request.method,
         request.url,
