@@ -1,7 +1,9 @@
 # PostgreSQL, the API and workers. docs/scaling.md says how to start it.
+# Only PostgreSQL has a volume: uploads, images and sessions are all in the database.
 x-gradewell: &gradewell
   build: .
   restart: unless-stopped
+  init: true
   # Longer than Gradewell waits for the calls in flight, which are already paid for.
   stop_grace_period: 75s
   depends_on:
@@ -38,7 +40,7 @@ services:
 
   api:
     <<: *gradewell
-    command: [serve, --host, 0.0.0.0, --no-work]
+    command: [serve, --host, 0.0.0.0, --no-work, --workers, "${API_WORKERS:-2}"]
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:

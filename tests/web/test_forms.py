@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gradewell.core.rubric_hints import hints
-from tests.support.api import PAIR, eventually, items, number, ok
+from tests.support.api import PAIR, items, number, ok
 from tests.support.browser import Visitor
 
 TYPED = {
@@ -129,8 +129,9 @@ def test_an_upload_is_mapped_as_chosen_and_then_removed(api, visitor):
     assert "is a PDF" in visitor.submit("/new-batch", files={"file": ("a.csv", b"%PDF-1")}).text
     assert list(Path("home/uploads").iterdir()) == []
     visitor.submit("/new-batch", files={"file": ("a.csv", file)})
-    os.utime(next(Path("home/uploads").iterdir()), (0, 0))
-    assert eventually(lambda: not list(Path("home/uploads").iterdir()))
+    os.utime(old := next(Path("home/uploads").iterdir()), (0, 0))
+    visitor.submit("/new-batch", files={"file": ("a.csv", file)})
+    assert not old.exists()
 
 
 @pytest.mark.parametrize("form", ["xlsx", "csv", "jsonl"])

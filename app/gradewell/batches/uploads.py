@@ -1,27 +1,24 @@
-"""Keeps an uploaded file on disk while a person looks it over and maps its columns."""
+"""Keeps an uploaded file while a person looks it over and maps its columns."""
 
+import io
 import re
 import secrets
-import shutil
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from gradewell.backend import Backend
+from gradewell.batches.upload_storage import Storage, gone, storage_of
 from gradewell.core.access import Caller
-from gradewell.core.errors import NotFound
 from gradewell.core.ids import ID_PATTERN
 from gradewell.datasets import Requirements, read_dataset, sheet_names
 from gradewell.datasets.paths import find_path, nested_columns
 from gradewell.datasets.rows import Sample, sample_of
 from gradewell.datasets.tables import HEAD_ROWS
 from gradewell.datasets.xlsx_numbers import FormattedNumber
+from gradewell.store.uploads import UploadRecord
 
-_KEPT_SECONDS = 24 * 3600
 _ROWS = 5
 
 
@@ -46,18 +43,21 @@ class UploadSample:
 
 @dataclass(frozen=True, slots=True)
 class StagedUpload:
-    """An uploaded file on disk. Its methods block, so call them in a thread."""
+    record: UploadRecord
+    storage: Storage
 
-    id: str
-    path: Path
+    def open(self) -> BinaryIO:
+        """Reading the file blocks, so do that in a thread."""
+        return self.storage.open(self.record)
 
     def sample(self, sheet: str | None, encoding: str | None) -> UploadSample:
-        with self.path.open("rb") as file:
+        """Call it in a thread."""
+        with self.open() as file:
             sheets = sheet_names(file)
             sheet = sheet or next(iter(sheets), None)
             dataset = read_dataset(
                 file,
-                self.path.name,
+                self.record.name,
                 mode="absolute",
                 columns={},
                 sheet=sheet,
@@ -79,37 +79,25 @@ class StagedUpload:
             encoding_warning=warnings.get("encoding_guessed"),
         )
 
-    def discard(self) -> None:
-        shutil.rmtree(self.path.parent, ignore_errors=True)
+    async def discard(self) -> None:
+        await self.storage.delete(self.record)
 
 
-def stage(backend: Backend, caller: Caller, file: BinaryIO, name: str | None) -> StagedUpload:
-    sweep(backend)
-    upload_id = secrets.token_hex(16)
-    folder = _folder(backend, caller, upload_id)
-    folder.mkdir(mode=0o700, parents=True)
-    path = folder / (re.sub(r"[^\w. ()-]", "_", name or "")[-60:].strip(". ") or "upload")
-    with path.open("wb") as kept:
-        shutil.copyfileobj(file, kept)
-    return StagedUpload(upload_id, path)
+async def stage(backend: Backend, caller: Caller, file: BinaryIO, name: str | None) -> StagedUpload:
+    storage = storage_of(backend)
+    await storage.delete_expired()
+    name = re.sub(r"[^\w. ()-]", "_", name or "")[-60:].strip(". ") or "upload"
+    record = UploadRecord(secrets.token_hex(16), caller.project, name, file.seek(0, io.SEEK_END))
+    file.seek(0)
+    await storage.add(record, file)
+    return StagedUpload(record, storage)
 
 
-def staged(backend: Backend, caller: Caller, upload_id: str) -> StagedUpload:
-    is_id = re.fullmatch(ID_PATTERN, upload_id)
-    for path in _folder(backend, caller, upload_id).glob("*") if is_id else ():
-        return StagedUpload(upload_id, path)
-    raise NotFound(
-        "If you started grading this file, it is under Batches. A file that waits for over a "
-        "day is removed, and must be uploaded again."
-    )
-
-
-def sweep(backend: Backend) -> None:
-    """Deletes the uploads that have waited for over a day."""
-    for folder in (backend.settings.home / "uploads").glob("*"):
-        with suppress(FileNotFoundError):
-            if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
-                shutil.rmtree(folder, ignore_errors=True)
+async def staged(backend: Backend, caller: Caller, upload_id: str) -> StagedUpload:
+    storage, is_id = storage_of(backend), re.fullmatch(ID_PATTERN, upload_id)
+    if is_id and (record := await storage.find(caller.project, upload_id)):
+        return StagedUpload(record, storage)
+    raise gone()
 
 
 def _shown(cells: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -121,7 +109,3 @@ def _shown(cells: Mapping[str, Any]) -> Mapping[str, Any]:
 def _with_paths(row: Mapping[str, Any], paths: list[str]) -> Mapping[str, Any]:
     found = {name: path for name in paths if (path := find_path(name, row))}
     return {**row, **{name: path.value(row[path.header]) for name, path in found.items()}}
-
-
-def _folder(backend: Backend, caller: Caller, upload_id: str) -> Path:
-    return backend.settings.home / "uploads" / f"{caller.project}.{upload_id}"

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from gradewell.backend import Backend
 from gradewell.batches.control import mark_deleted, purge
+from gradewell.batches.upload_storage import storage_of
 from gradewell.core import limits
 from gradewell.core.ids import now
 from gradewell.core.outcomes import INTERRUPTED
@@ -28,6 +29,7 @@ async def clean_up(backend: Backend) -> None:
     if await database.read(grades.left_pending, cutoff, 1):
         await database.write(fail_pending)
     await database.write(spending.count_expired, now())
+    await storage_of(backend).delete_expired()
     if days := backend.settings.retention_days:
         await _expire(backend, timedelta(days=days))
 

@@ -595,6 +595,26 @@ reservations = Table(
     Column("until", UtcDateTime, nullable=False),
 )
 
+# A file that was uploaded in the pages, until its batch starts. With SQLite it stays on disk.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+)
+
+# `start` is the offset of `data` in the file.
+upload_parts = Table(
+    "upload_parts",
+    metadata,
+    Column("upload_id", ForeignKey(uploads.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
 # A row is written here and deleted again, to see whether a database whose writes failed has room.
 probes = Table(
     "probes",

@@ -41,22 +41,20 @@ async def upload(ctx: PageContext) -> Response:
     file = ctx.form.get("file")
     if not isinstance(file, UploadFile) or not file.filename:
         return await ask_for_file(ctx, Invalid("Choose a file."))
-    staged = await asyncio.to_thread(
-        uploads.stage, ctx.backend, ctx.caller, file.file, file.filename
-    )
+    staged = await uploads.stage(ctx.backend, ctx.caller, file.file, file.filename)
     try:
         await _sample(ctx, staged)
     except Invalid as error:
-        staged.discard()
+        await staged.discard()
         return await ask_for_file(ctx, error)
-    return ctx.redirect(f"/uploads/{staged.id}", None, **ctx.given("rubric", "encoding"))
+    return ctx.redirect(f"/uploads/{staged.record.id}", None, **ctx.given("rubric", "encoding"))
 
 
 @pages.get("/uploads/{upload_id}")
 async def mapping(
     ctx: PageContext, upload_id: str, error: GradewellError | None = None
 ) -> Response:
-    staged = uploads.staged(ctx.backend, ctx.caller, upload_id)
+    staged = await uploads.staged(ctx.backend, ctx.caller, upload_id)
     encoding = ctx.text("encoding")
     try:
         sample = await _sample(ctx, staged)
@@ -71,7 +69,7 @@ async def mapping(
     return ctx.render(
         "mapping.html",
         error,
-        upload=staged,
+        upload=staged.record,
         sample=sample,
         encoding=encoding,
         encodings=ENCODINGS,
@@ -80,24 +78,24 @@ async def mapping(
         rubrics=await choices.rubric_menu(ctx),
         rubric=ctx.text("rubric", "" if has_rubrics else await choices.likely_rubric(ctx)),
         layout=digest(sample.columns),
-        is_quick=staged.path.stat().st_size < _QUICK_BYTES,
+        is_quick=staged.record.size < _QUICK_BYTES,
     )
 
 
 @pages.post("/uploads/{upload_id}/estimate")
 async def estimate(ctx: PageContext, upload_id: str) -> Response:
-    staged = uploads.staged(ctx.backend, ctx.caller, upload_id)
+    staged = await uploads.staged(ctx.backend, ctx.caller, upload_id)
     return await derived_batch_forms.estimated(ctx, _submit(ctx, staged, dry_run=True))
 
 
 @pages.post("/uploads/{upload_id}")
 async def start(ctx: PageContext, upload_id: str) -> Response:
-    staged = uploads.staged(ctx.backend, ctx.caller, upload_id)
+    staged = await uploads.staged(ctx.backend, ctx.caller, upload_id)
     try:
         batch: Any = await _submit(ctx, staged, dry_run=False)
     except GradewellError as error:
         return await mapping(ctx, upload_id, error)
-    staged.discard()
+    await staged.discard()
     return ctx.redirect(f"/batches/{batch.id}")
 
 
@@ -123,8 +121,8 @@ async def _submit(ctx: PageContext, staged: StagedUpload, *, dry_run: bool) -> B
         "skip_invalid": bool(ctx.text("skip_invalid")),
         "dry_run": dry_run,
     }
-    checked, key = validated(BatchOptions, options), digest([staged.id, options])
-    with staged.path.open("rb") as file:
+    checked, key = validated(BatchOptions, options), digest([staged.record.id, options])
+    with staged.open() as file:
         return await creation.from_file(
-            ctx.backend, ctx.caller, file, staged.path.name, checked, key
+            ctx.backend, ctx.caller, file, staged.record.name, checked, key
         )
