@@ -41,9 +41,13 @@ async def _serve(launch: Launch, channel_end: socket.socket, connections: socket
         if launch.on_start:
             await launch.on_start(running)
 
+    def stop(hurry: bool) -> None:
+        assert http
+        http.begin_stop(hurry=hurry)
+
     channel.handlers |= {
         "announce": announce.set,
-        "stop": lambda hurry: http and http.begin_stop(hurry=hurry),
+        "stop": stop,
         "read_meters": lambda: http.backend.meters.read() if http else [],
     }
     obeying = asyncio.create_task(obey_parent())

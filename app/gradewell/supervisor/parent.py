@@ -35,10 +35,12 @@ def serve(
     if not hasattr(socket, "send_fds"):
         raise ConfigError("--workers needs Linux or macOS. Leave it out.")
     settings.check_secrets(sends_webhooks=work)
+    import uvloop  # Windows has none.
+
     collector.after_importing()
     with bind(host, port) as listener:
         launch = Launch(settings, host, url_of(listener), children, work, on_start)
-        asyncio.run(_Supervisor(launch, listener).run())
+        uvloop.run(_Supervisor(launch, listener).run())
 
 
 class _Child:
