@@ -71,4 +71,6 @@ if __name__ == "__main__":
     one = measure("One process", 1, 1, given)
     several = measure(f"--workers {given.workers}", 1, given.workers, given)
     separate = measure(f"{given.workers} separate services", given.workers, 1, given)
-    print(f"--workers gives {several / one:.2f} times one, and separate services {separate / one:.2f}")
+    print(
+        f"--workers gives {several / one:.2f} times one, and separate services {separate / one:.2f}"
+    )

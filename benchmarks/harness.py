@@ -133,11 +133,12 @@ def service(
     database: str = "",
     workers: int = 0,
     judges: dict[str, Any] | None = None,
+    processes: int = 1,
     **config: Any,
 ) -> Iterator[Service]:
     """`serve` with a new data folder. With `workers`, they do the work and it does none.
 
-    `config` changes the default judge, and `judges` replaces it.
+    `config` changes the default judge, and `judges` replaces it. `processes` is `--workers`.
     """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -164,7 +165,9 @@ def service(
             return child.pid, found
 
         flag = "--no-work" if workers else "--work"
-        pid, url = start("serve", r"http://[\d.:]+", "serve", "--port", "0", flag)
+        pid, url = start(
+            "serve", r"http://[\d.:]+", "serve", "--port=0", flag, f"--workers={processes}"
+        )
         for n in range(workers):
             start(f"worker-{n}", "is ready", "worker")
         time.sleep(2)

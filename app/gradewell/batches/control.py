@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from gradewell.backend import Backend
-from gradewell.batches import precision, states, uploads
+from gradewell.batches import precision, states
 from gradewell.batches.results import page_size
 from gradewell.batches.spending_checks import allowed_cap
 from gradewell.core import limits
@@ -276,7 +276,6 @@ async def run_maintenance(backend: Backend) -> None:
         await database.write(wake, batch_id)
     for batch_id in await database.read(batches.abandoned, now() - _ABANDONED_AFTER):
         await purge(database, batch_id)
-    await asyncio.to_thread(uploads.sweep, backend)
 
 
 async def _change(
