@@ -1,6 +1,6 @@
 """Single grades a second from `serve --workers 1` and `--workers N`, with an instant judge.
 
-N separate services, which share no parent and no SQLite file, show the most that this machine allows.
+N separate services, which share no parent and no SQLite file, show what this machine allows.
 """
 
 import argparse
