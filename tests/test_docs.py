@@ -28,6 +28,7 @@ LANGUAGES = {"python", "sh", "yaml", "json", "jinja", "text"}  # Output is text,
 # A block that holds one of these is not run.
 EXEMPT = {
     "make run": "It installs from the network, and serves until it is stopped.",
+    "gradewell serve": "It serves until it is stopped.",
     "pip install": "It needs the network.",
     "docker compose": "It needs Docker.",
     "python benchmarks/": "It takes minutes, and may need a model or data.",
