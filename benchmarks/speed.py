@@ -55,10 +55,12 @@ def cpu(options: Options) -> None:
                 gradewell.run(gradewell.items(200))
                 items, before = gradewell.items(count), gradewell.cpu_seconds
                 graded = gradewell.run(items)["counts"]["graded"]
-                line = f"gradewell {1000 * (gradewell.cpu_seconds - before) / graded:.2f} ms"
+                ours = 1000 * (gradewell.cpu_seconds - before) / graded
+            line = f"gradewell {ours:.2f} ms"
             for name, python in peers(options).items():
                 peer = run_peer(python, name, url, count if name == "plain" else count // 5)
-                line += f", {name} {1000 * peer['cpu'] / peer['graded']:.2f} ms"
+                theirs = 1000 * peer["cpu"] / peer["graded"]
+                line += f", {name} {theirs:.2f} ms ({ours / theirs:.2f} times)"
             print(line, flush=True)
 
 

@@ -1,12 +1,14 @@
 """The behaviours that every provider has, through its real SDK and a server on loopback."""
 
 import asyncio
+import gc
 import logging
 
 import pytest
 
 from gradewell.backend import open_backend
 from gradewell.judge import prices, retries
+from gradewell.judge.attempts import Attempt
 from gradewell.judge.failures import CallFailed
 from gradewell.judge.providers import PROVIDERS, provider_class
 from gradewell.judge.request import Request
@@ -104,6 +106,27 @@ def test_a_passing_fault_is_retried_by_gradewell_and_not_by_the_sdk(api, wire, j
 
     assert codes == ["judge_rate_limited", "judge_unavailable", "judge_bad_reply", None]
     assert (grade["score"], judge.requests) == (4, 4)
+
+
+def test_finished_calls_leave_nothing_for_the_garbage_collector(start, judge, monkeypatch):
+    monkeypatch.setattr(
+        retries.Retries, "wait_after", lambda _, failed, *__: 0 if failed.transient else None
+    )
+    api, wire = start(), wire_of("openai")
+    api.grade()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        judge.says(wire.fault("throttled"), wire.answer(GOOD), wire.fault("too_long"))
+        assert api.grade(cache=False)["usage"]["calls"] == 2
+        assert api.absolute(cache=False).json()["code"] == "context_exceeded"
+        api.grade()
+        gc.collect()
+        left = [one for one in gc.garbage if type(one) in (Attempt, Request, CallFailed)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert left == []
 
 
 def test_a_lasting_fault_fails_at_once_and_shows_no_key(api, wire, judge, caplog, tmp_path):

@@ -9,6 +9,7 @@ def while_importing() -> None:
 
 
 def while_working() -> None:
+    """A busy batch holds many objects and leaves few cycles, so collections would find little."""
     gc.set_threshold(200_000, 10, 10)
 
 

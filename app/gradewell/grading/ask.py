@@ -30,7 +30,7 @@ async def ask(replay: CallReplay) -> Draw:
         async with replay.turn():
             return await in_two_steps(replay)
     except CallFailed as failed:
-        return failed.failure
+        return failed.without_frames().failure
 
 
 async def _in_one_step(replay: CallReplay) -> Draw:

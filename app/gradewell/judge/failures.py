@@ -1,5 +1,7 @@
 """The ways in which a call to a judge can fail, in the same form for every provider."""
 
+from typing import Self
+
 from gradewell.core.outcomes import Failure
 
 _SUMMARIES = {
@@ -56,3 +58,8 @@ class CallFailed(Exception):
     @property
     def failure(self) -> Failure:
         return Failure(code=self.code, message=str(self))
+
+    def without_frames(self) -> Self:
+        """Its frames refer back to it, and that cycle would keep the prompt in memory."""
+        self.__context__ = self.__cause__ = None
+        return self.with_traceback(None)

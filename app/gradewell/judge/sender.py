@@ -143,7 +143,7 @@ class Sender:
             waited = time.monotonic() - started
             attempt.failed = CallFailed("judge_timeout", f"no reply within {waited:.3g} s.")
         except CallFailed as failed:
-            attempt.failed = failed
+            attempt.failed = failed.without_frames()
             if failed.code == "judge_rate_limited":
                 concurrency.throttled(started, work_lost=failed.work_lost)
             elif attempt.reply and failed.code == "context_exceeded":
