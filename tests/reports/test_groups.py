@@ -3,6 +3,7 @@ import pytest
 from gradewell import Client
 from gradewell.reports import columns, whole
 from gradewell.stats import slices
+from gradewell.store import report_pages
 from tests.support.api import items, number, refused
 
 LONG = "You are a helpful assistant. " * 10
@@ -113,3 +114,25 @@ def test_a_column_with_too_many_values_to_be_a_slice_can_still_be_grouped_by(
     )
 
     assert means(working.fetch(path, group_by="fields.row")) == [(0, 1), (1, 2), (2, 3)]
+
+
+def test_a_report_does_not_depend_on_where_its_pages_end(working, judge, monkeypatch):
+    monkeypatch.setattr(slices, "MOST_VALUES", 3)
+    rows = [
+        (
+            "none" if n == 17 else 1 if n % 3 == 0 else 4 + n % 2,
+            {"system": "ab"[n % 2], "metadata": {"area": n % 3, "row": n, "set": "x"}},
+        )
+        for n in range(24)
+    ]
+    queries = [
+        (graded(working, judge, rows), {"group_by": "metadata.area"}),
+        ("/v1/reports", {"metadata.set": "x", "interval": "day"}),
+    ]
+    whole = [working.fetch(path, **query) for path, query in queries]
+    monkeypatch.setattr(report_pages, "PAGE_ROWS", 5)
+
+    assert [working.fetch(path, **query) for path, query in queries] == whole
+    for report in whole:
+        assert report["counts"] == {"total": 24, "graded": 23, "failed": 1, "pending": 0}
+        assert [(spot["value"], spot["n"]) for spot in report["weak_spots"]] == [(0, 8)]

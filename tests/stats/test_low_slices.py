@@ -2,18 +2,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gradewell.stats import slices
+from gradewell.stats.categorical import Categorical
 from gradewell.stats.low_slices import SliceTests
 from gradewell.stats.slices import SliceSums
 from tests.support.simulated_batches import NOISE, PLANTED, low_slices
 
 
 def summed(rows):
-    sums = SliceSums()
-    for cluster, score, columns in rows:
-        sums.add(("id", cluster, score, columns))
-    sums.finish()
-    return sums
+    clusters, scores, tags = zip(*rows, strict=True)
+    names = set().union(*tags)
+    columns = {name: Categorical.of([one.get(name) for one in tags]) for name in names}
+    return SliceSums(np.array(clusters), np.array(scores, float), columns)
 
 
 def low(rows):
@@ -73,27 +72,14 @@ def test_a_slice_that_is_low_only_through_another_is_left_out():
     assert [*low(map(row, range(800)))] == [("area", "0"), ("de", "True")]
 
 
-def test_the_sums_do_not_depend_on_where_chunks_end(monkeypatch):
-    random = np.random.default_rng(3)
-    rows = [
-        (
-            cluster,
-            random.random(),
-            {"kind": str(random.integers(3))} | ({"late": "x"} if n > 70 else {}),
-        )
-        for n, cluster in enumerate(sorted(random.geometric(0.2, 120)))
-    ]
-    whole = summed(rows)
-    monkeypatch.setattr(slices, "_CHUNK_ROWS", 7)
-    pieces = summed(rows)
+def test_the_sums_of_a_slice_are_by_cluster():
+    rows = [(1, 0.5, {"kind": "a"}), (1, 1, {"kind": "b"}), (1, 0.25, {"kind": "a"})]
+    sums = summed([*rows, (2, 1, {"kind": "a"}), (3, 1, {})])
+    place = sums.columns["kind"]["a"].place
+    own_and_whole = np.array([[2, 0.75, 3, 1.75], [1, 1, 1, 1]])
 
-    assert pieces.cluster_bins.sum(axis=1) == pytest.approx(whole.cluster_bins.sum(axis=1))
-    for column, value in [("kind", "0"), ("kind", "2"), ("late", "x")]:
-        one, other = whole.columns[column][value].place, pieces.columns[column][value].place
-        own = [score for _, score, columns in rows if columns.get(column) == value]
-        assert pieces.totals[other] == pytest.approx([len(own), sum(own)])
-        assert pieces.products[other] == pytest.approx(whole.products[one])
-        assert pieces.clusters[other] == pytest.approx(whole.clusters[one])
+    assert (sums.totals[place].tolist(), sums.clusters[place].tolist()) == ([3, 1.75], [2, 1])
+    assert sums.products[place] == pytest.approx(own_and_whole[:, :2].T @ own_and_whole)
 
 
 def test_columns_with_many_values_are_dropped_first():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from gradewell.stats.categorical import Categorical
 from gradewell.stats.low_slices import SliceTests
 from gradewell.stats.slices import SliceSums
 
@@ -93,10 +94,9 @@ def low_slices(kind, random):
     for rubric in range(kind.rubrics):
         scores = _scores(kind, clusters, random, is_planted=rubric == 0)
         is_graded = (scores >= 0.5) | (random.random(len(scores)) >= kind.failing)
-        sums = SliceSums()
-        for row in np.flatnonzero(is_graded):
-            sums.add((str(row), clusters[row], scores[row], columns[row]))
-        sums.finish()
+        rows = np.flatnonzero(is_graded)
+        own = {name: column.take(rows) for name, column in columns.items()}
+        sums = SliceSums(clusters[rows], scores[rows], own)
         slices = [one for column in sums.columns.values() for one in column.values()]
         tests.append(SliceTests(sums, slices))
     tried = sum(len(one.tried) for one in tests)
@@ -114,8 +114,7 @@ def _columns(kind, clusters, random):
     if kind.planted:
         others = np.array(["login", "search", "shipping"])[clusters % 3]
         columns["area"] = np.where(clusters < kind.planted, "billing", others)
-    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    return {name: Categorical.of(values.tolist()) for name, values in columns.items()}
 
 
 def _scores(kind, clusters, random, is_planted):

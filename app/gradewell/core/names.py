@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradewell.core.errors import Invalid
@@ -50,3 +51,10 @@ def parse_reference(text: str, field: str) -> VersionReference | None:
             field=field,
         )
     return VersionReference(name, int(version))
+
+
+def with_parent_keys(key: str) -> Iterator[str]:
+    """For `a.b.c`: `a.b.c`, `a.b` and `a`."""
+    while key:
+        yield key
+        key = key.rpartition(".")[0]

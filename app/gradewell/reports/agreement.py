@@ -49,14 +49,14 @@ class PositionTally:
     def __init__(self) -> None:
         self._counts = defaultdict[str, float](float)
 
-    def add(self, orders: str, labels: LabelledItem | None) -> None:
+    def add(self, orders: str, labels: LabelledItem | None, count: int = 1) -> None:
         """`orders` is the winner in each order, such as "A tie"."""
         first, second = winners = orders.split()
         counts = self._counts
-        counts["pairs"] += 1
-        counts["consistent"] += first == second
-        counts["decided"] += (first != "tie") + (second != "tie")
-        counts["shown_first"] += (first == "A") + (second == "B")
+        counts["pairs"] += count
+        counts["consistent"] += count * (first == second)
+        counts["decided"] += count * ((first != "tie") + (second != "tie"))
+        counts["shown_first"] += count * ((first == "A") + (second == "B"))
         if labels and labels.whole:
             counts["asked"] += 2
             for verdict, share in labels.whole.people.items():

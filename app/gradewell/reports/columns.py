@@ -1,10 +1,9 @@
 """Reads users' own columns, `metadata.<key>` and `fields.<key>`, for a report.
 
-A report streams the items' tags, which hold keys and values as shortened text. It reads one item
+A report reads the items' tags, which hold keys and values as shortened text. It reads one item
 for each value that it shows, to give that value whole and in its own type.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 from gradewell.core.errors import LimitExceeded
@@ -27,12 +26,6 @@ class ColumnValues:
         self._examples: dict[tuple[str, str], str] = {}
         self._values: dict[tuple[str, str], tuple[Any, int]] = {}
         self._chars = 0
-
-    @staticmethod
-    def text(field: str, tags: Mapping[str, str]) -> str | None:
-        """None if the item lacks the column, or holds null in it."""
-        text = tags.get(tag_name(field))
-        return None if text == "null" else text
 
     def remember(self, field: str, text: str, grade_id: str) -> None:
         """Notes a grade whose item has this value."""

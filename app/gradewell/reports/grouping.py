@@ -1,15 +1,23 @@
-"""Decides which groups a grade is in, and what each group's key is."""
+"""Splits grades into groups, and gives each group's key."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from itertools import product
+from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from gradewell.core.text import excerpt
 from gradewell.reports.columns import ColumnValues, is_column
+from gradewell.reports.table import GradeTable, Selection, moment_of
+from gradewell.reports.tags import TagTable
 from gradewell.schemas.reports import Period, ReportQuery
-from gradewell.store.reports import ReportGrade
+from gradewell.stats.categorical import Categorical, Integers, combinations
+from gradewell.store.reports import tag_name
+
+_HOUR = timedelta(hours=1) // timedelta(microseconds=1)
 
 
 class GroupId(NamedTuple):
@@ -18,26 +26,37 @@ class GroupId(NamedTuple):
     """The value of each `group_by`, as the text that a filter matches."""
 
 
-Membership = tuple[GroupId, int | None]
-"""A group, and if the group is of one of a pair's two systems, that system's side."""
+_Splitter = Callable[[Selection], Iterator[tuple[str | None, Selection]]]
 
 
 class Grouper:
-    def __init__(self, query: ReportQuery, values: ColumnValues) -> None:
+    def __init__(self, query: ReportQuery, tags: TagTable, values: ColumnValues) -> None:
         self.fields = query.group_by
         self._interval = query.interval
+        self._tags = tags
         self._values = values
+        self._columns: dict[str, Categorical[str | None]] = {}
         self._unseen = set(filter(is_column, self.fields))
 
-    def groups_of(self, grade: ReportGrade, tags: Mapping[str, str]) -> list[Membership]:
+    def groups(
+        self, table: GradeTable, selection: Selection, most: int
+    ) -> dict[GroupId, Selection]:
+        """It stops at one more than `most`."""
         if not (self.fields or self._interval):
-            return []
-        start = _period_start(grade.created_at, self._interval) if self._interval else None
-        found = []
-        for chosen in product(*(self._texts(field, grade, tags) for field in self.fields)):
-            side = next((side for _, side in chosen if side is not None), None)
-            found.append((GroupId(start, tuple(text for text, _ in chosen)), side))
-        return found
+            return {}
+        groups = {GroupId(None, ()): selection}
+        if self._interval:
+            periods = _periods(table.times[selection.rows], self._interval).split()
+            groups = {GroupId(start, ()): selection.take(places) for start, places in periods}
+        for field in self.fields:
+            split = self._splitter(table, field)
+            finer = (
+                (GroupId(group.start, (*group.texts, text)), own)
+                for group, rows in groups.items()
+                for text, own in split(rows)
+            )
+            groups = dict(islice(finer, most + 1))
+        return groups
 
     def key(self, group: GroupId) -> Any:
         values = [
@@ -53,17 +72,27 @@ class Grouper:
                 note += f" A file's own column would be fields.{excerpt(field.partition('.')[2])}."
             yield note
 
-    def _texts(
-        self, field: str, grade: ReportGrade, tags: Mapping[str, str]
-    ) -> list[tuple[str | None, int | None]]:
+    def _splitter(self, table: GradeTable, field: str) -> _Splitter:
         if field == "system":
-            return [*grade.sides] or [(None, None)]
-        if not is_column(field):
-            return [(grade.rubric_key if field == "rubric" else getattr(grade, field), None)]
-        if (text := self._values.text(field, tags)) is not None:
-            self._unseen.discard(field)
-            self._values.remember(field, text, grade.id)
-        return [(text, None)]
+            return table.by_system
+        if is_column(field):
+            column = self._column(table, field)
+        else:
+            column = table.kinds.map(attrgetter("rubric_key" if field == "rubric" else field))
+        return lambda selection: (
+            (text, selection.take(places)) for text, places in column.take(selection.rows).split()
+        )
+
+    def _column(self, table: GradeTable, field: str) -> Categorical[str | None]:
+        """For each of the table's rows. None where the item lacks the column, or has null."""
+        if field not in self._columns:
+            texts = self._tags.column(tag_name(field), table.everything.rows)
+            self._columns[field] = texts.map(lambda text: None if text == "null" else text)
+            for text, rows in self._columns[field].split():
+                if text is not None:
+                    self._unseen.discard(field)
+                    self._values.remember(field, text, table.id_of(rows[0]))
+        return self._columns[field]
 
 
 def in_order(group: GroupId) -> tuple[Any, ...]:
@@ -81,8 +110,14 @@ def _rank(text: str | None) -> tuple[int, float, str]:
     return (1, number, text) if math.isfinite(number) else (2, 0, text)
 
 
-def _period_start(moment: datetime, period: Period) -> datetime:
-    hour = moment.replace(minute=0, second=0, microsecond=0)
+def _periods(times: Integers, period: Period) -> Categorical[datetime]:
+    hours = times // _HOUR
+    codes, examples = combinations(hours - hours.min(initial=np.iinfo(np.int64).max))
+    starts = [_period_start(moment_of(hour * _HOUR), period) for hour in hours[examples]]
+    return Categorical.of(starts).take(codes)
+
+
+def _period_start(hour: datetime, period: Period) -> datetime:
     if period == "hour":
         return hour
     back = {"day": 0, "week": hour.weekday(), "month": hour.day - 1}[period]

@@ -18,6 +18,7 @@ from gradewell.schemas.grades import GradeFilter, Result
 from gradewell.stats.sampling import SampleCheck
 from gradewell.store import batches
 from gradewell.store.database import Connection
+from gradewell.store.draws import Chance
 from gradewell.store.reports import ReportGrade, ReportLabel, by_cluster, samplings_by_batch
 
 
@@ -30,7 +31,7 @@ class ItemLabels(NamedTuple):
     set_aside: int
     """How many labels have no total under this version of the rubric."""
     drawn: LabelledItem | None = None
-    """All its labels, if a filter's queue has reached it. Only `with_chances` tells."""
+    """All its labels, if a filter's queue has reached it. That takes its `chance`."""
 
 
 def with_labels(
@@ -39,9 +40,7 @@ def with_labels(
     grade_filter: GradeFilter,
     *,
     only_labelled: bool = False,
-    with_details: bool = False,
-    with_chances: bool = False,
-    skipped_tags: Collection[str] = (),
+    chance: Chance | None = None,
 ) -> Iterator[tuple[ReportGrade, ItemLabels | None]]:
     """Yields each grade with its labels. The grades of one instruction are adjacent.
 
@@ -51,13 +50,7 @@ def with_labels(
     hand_picked = set(_hand_picked(connection, project, grade_filter))
     rubrics = PartsRubricCache(connection)
     for grade, labels in by_cluster(
-        connection,
-        project,
-        grade_filter,
-        only_labelled=only_labelled,
-        with_details=with_details,
-        with_chances=with_chances,
-        skipped_tags=skipped_tags,
+        connection, project, grade_filter, only_labelled=only_labelled, chance=chance
     ):
         if labels and grade.status == "graded":
             is_picked = hand_picked & {(grade.batch_id, None), (grade.batch_id, grade.rubric_key)}

@@ -3,20 +3,26 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic_core import from_json
 
 from gradewell.core.errors import Invalid
+from gradewell.core.names import with_parent_keys
 from gradewell.core.outcomes import Failure
 from gradewell.core.rubrics import plain
 from gradewell.metrics.catalog import Catalog, ConfiguredMetric
 from gradewell.metrics.hosting.pool import JobCaller
 from gradewell.metrics.scores import MetricError, passes
 from gradewell.reports.intervals import interval
+from gradewell.reports.table import NO_SIDE
 from gradewell.schemas.metrics import Value
 from gradewell.schemas.reports import MetricSummary
-from gradewell.stats.means import ClusteredMean
+from gradewell.stats.categorical import Categorical, Integers, combinations
+from gradewell.stats.cluster_sums import clustered_mean
 
 _MOST_CATEGORIES = 101
 _MOST_KEYS = 1000
@@ -50,37 +56,54 @@ class MetricLookup:
         return None
 
 
-class _MetricValues:
-    """The running totals of one metric key. Values are kept only if a calculator needs them all."""
+class _Result(NamedTuple):
+    """A metric's result under one key. With the type, true is not taken for 1."""
 
-    def __init__(self, metric: ConfiguredMetric | None) -> None:
+    value: Value | None
+    type: type
+    passed: bool | None
+    error: str | None
+
+
+class _MetricValues:
+    """The totals of one metric key. Values are kept only if a calculator needs them all.
+
+    `results` has a row for each of `clusters`.
+    """
+
+    def __init__(
+        self, metric: ConfiguredMetric | None, results: Categorical[_Result], clusters: Integers
+    ) -> None:
         self.metric = metric
         self.calculator = metric.info.calculator if metric else "mean"
         self.has_custom_calculator = bool(metric and metric.own_calculator)
-        self.values: list[Value] | None = (
-            [] if self.has_custom_calculator or self.calculator in _CALCULATORS else None
-        )
-        self.numbers, self.passes = ClusteredMean(), ClusteredMean()
         self.categories = Counter[str]()
         self.errors = Counter[str]()
         self.count = self.skipped = 0
         self.is_binary, self.has_booleans = True, False
+        for result, count in zip(results.values, np.bincount(results.codes).tolist(), strict=True):
+            self._add(result, count)
+        values = [None if one.error else one.value for one in results.values]
+        numbers = np.array([None if isinstance(one, str) else one for one in values], float)
+        passed = np.array([None if one.error else one.passed for one in results.values], float)
+        self.numbers = clustered_mean(clusters, numbers[results.codes])
+        self.passes = clustered_mean(clusters, passed[results.codes])
+        self.values: list[Value] | None = None
+        if self.has_custom_calculator or self.calculator in _CALCULATORS:
+            by_row = (values[code] for code in results.codes.tolist())
+            self.values = [one for one in by_row if one is not None]
 
-    def add(self, cluster: int, value: Value | None, passed: bool | None) -> None:
-        if passed is not None:
-            self.passes.add(cluster, passed)
-        if value is None:
-            self.skipped += 1
-            return
-        self.count += 1
-        if self.values is not None:
-            self.values.append(value)
-        if not isinstance(value, str):
-            self.numbers.add(cluster, value)
-            self.is_binary &= value in (0, 1)
-        if len(self.categories) <= _MOST_CATEGORIES:
-            self.categories[_category(value)] += 1
-            self.has_booleans |= isinstance(value, bool)
+    def _add(self, result: _Result, count: int) -> None:
+        if result.error:
+            self.errors[result.error] += count
+        elif (value := result.value) is None:
+            self.skipped += count
+        else:
+            self.count += count
+            self.is_binary &= isinstance(value, str) or value in (0, 1)
+            if len(self.categories) <= _MOST_CATEGORIES:
+                self.categories[_category(value)] += count
+                self.has_booleans |= isinstance(value, bool)
 
     def summary(self, errors: Counter[str]) -> MetricSummary:
         pass_rate = interval(self.passes.share())
@@ -116,28 +139,35 @@ class _MetricValues:
 
 
 class MetricTally:
-    """Accumulates the metric results of a set of grades, key by key."""
+    """The metric results of a set of grades, key by key. `texts` holds each grade's as JSON."""
 
-    def __init__(self, lookup: MetricLookup) -> None:
+    def __init__(
+        self,
+        lookup: MetricLookup,
+        texts: Categorical[str | None],
+        clusters: Integers,
+        sides: Integers,
+    ) -> None:
         self._lookup = lookup
         self._values: dict[str, _MetricValues] = {}
-
-    def add(self, cluster: int, results: Mapping[str, list[Any]], side: int | None) -> None:
-        """With `side`, only the results of a pair's first (0) or second (1) system are counted."""
-        for key, (value, passed, error) in results.items():
-            if side is not None:
-                name, *rest = key.split(".")
-                if rest[:1] == ["ba"[side]]:
-                    continue
-                key = ".".join([name, *rest[1:]]) if rest[:1] == ["ab"[side]] else key
-            if key not in self._values:
-                if len(self._values) >= _MOST_KEYS:
-                    continue
-                self._values[key] = _MetricValues(self._lookup.for_key(key))
-            if error:
-                self._values[key].errors[error] += 1
-            else:
-                self._values[key].add(cluster, value, passed)
+        if not any(texts.values):
+            return
+        sets, examples = combinations(texts.codes, sides)
+        by_key: dict[str, tuple[list[int], list[_Result]]] = {}
+        given = zip(texts.codes[examples].tolist(), sides[examples].tolist(), strict=True)
+        for number, (code, side) in enumerate(given):
+            for key, result in _results(texts.values[code], side):
+                if key in by_key or len(by_key) < _MOST_KEYS:
+                    numbers, results = by_key.setdefault(key, ([], []))
+                    numbers.append(number)
+                    results.append(result)
+        for key, (numbers, results) in by_key.items():
+            places = np.full(len(examples), -1)
+            places[numbers] = np.arange(len(numbers))
+            places = places[sets]
+            has_key = places >= 0
+            own = Categorical.of(results).take(places[has_key])
+            self._values[key] = _MetricValues(lookup.for_key(key), own, clusters[has_key])
 
     def summaries(self) -> dict[str, MetricSummary]:
         return {key: self._values[key].summary(self._errors(key)) for key in sorted(self._values)}
@@ -186,14 +216,20 @@ async def dataset_summaries(
     }
 
 
+def _results(text: str | None, side: int) -> Iterable[tuple[str, _Result]]:
+    """With a side, only the results of that one of a pair's two systems."""
+    found = {}
+    for key, (value, passed, error) in from_json(text or "{}").items():
+        if side != NO_SIDE and "." in key:
+            name, *rest = key.split(".")
+            if rest[0] == "ba"[side]:
+                continue
+            key = ".".join([name, *rest[1:]]) if rest[0] == "ab"[side] else key
+        found[key] = _Result(value, type(value), passed, error)
+    return found.items()
+
+
 def _category(value: Value) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return value if isinstance(value, str) else str(plain(value))
-
-
-def with_parent_keys(key: str) -> Iterator[str]:
-    """For `a.b.c`: `a.b.c`, `a.b` and `a`."""
-    while key:
-        yield key
-        key = key.rpartition(".")[0]

@@ -1,7 +1,12 @@
 """Reports on each part of a weighted rubric, and each criterion of a checklist."""
 
+import math
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from gradewell.core import limits
 from gradewell.core.label_parts import PartsRubric
@@ -9,53 +14,92 @@ from gradewell.core.outcomes import Part
 from gradewell.core.rubrics import Simple
 from gradewell.labels.parts import PartsRubricCache
 from gradewell.reports.breakdown import Breakdown
-from gradewell.reports.grouping import Grouper, Membership
+from gradewell.reports.grouping import Grouper
 from gradewell.reports.labelled_grades import ItemLabels
-from gradewell.reports.tally import Tally
+from gradewell.reports.table import GradeTable, Labelled, Selection
 from gradewell.reports.verdicts import ItemVerdicts, LabelledItem, labelled
 from gradewell.schemas.grades import Result
 from gradewell.schemas.reports import Report
+from gradewell.stats.categorical import Categorical
 from gradewell.store.reports import ReportGrade
 
 _MOST_GROUPS = 10_000
 
 
+class _PartGrades:
+    """One part's grades, in the order in which they were read."""
+
+    def __init__(self) -> None:
+        self.rows = array("i")
+        self.codes = array("i")
+        self.kinds: dict[ReportGrade, int] = {}
+        self.labelled: dict[int, Labelled] = {}
+        self.first = (math.inf, 0)
+        """Its first row, and its place among that grade's parts."""
+
+    def table(self, whole: GradeTable) -> GradeTable:
+        """Only its own rows are to be selected."""
+        codes = np.zeros(len(whole.ids), np.min_scalar_type(len(self.kinds)))
+        codes[self.rows] = self.codes
+        kinds = Categorical(list(self.kinds), codes)
+        no_costs = np.broadcast_to(np.nan, len(codes))
+        return replace(whole, kinds=kinds, costs=no_costs, labelled=self.labelled)
+
+    @property
+    def selection(self) -> Selection:
+        return Selection.of(np.sort(self.rows))
+
+
 class PartsTally:
     """Counts each part of a grade as if it were a grade of its own."""
 
-    def __init__(self, rubrics: PartsRubricCache) -> None:
-        self._rubrics = rubrics
-        self._parts = defaultdict[str, Breakdown](lambda: Breakdown(Tally))
+    def __init__(self, table: GradeTable, rubrics: PartsRubricCache) -> None:
+        self._table, self._rubrics = table, rubrics
+        self._parts = defaultdict[str, _PartGrades](_PartGrades)
         self._has_too_many_parts = self._has_too_many_groups = False
 
-    def add(
-        self, grade: ReportGrade, labels: ItemLabels | None, groups: Sequence[Membership]
-    ) -> None:
-        if not grade.result or self._has_too_many_parts:
+    def add(self, row: int, result_json: str) -> None:
+        if self._has_too_many_parts:
             return
-        result = Result.model_validate_json(grade.result)
-        rubric = self._rubrics.of(grade.id, result.rubric) if grade.fractional else None
-        grade = grade._replace(cost_usd=None)
+        table, result = self._table, Result.model_validate_json(result_json)
+        kind, labelled_row = table.kinds.at(row), table.labelled.get(row)
+        rubric = self._rubrics.of(table.id_of(row), result.rubric) if kind.fractional else None
         # A line that a checklist has twice counts once.
-        for name, part in dict(_named(result.parts)).items():
-            own = _as_grade(grade, part, rubric, name) if rubric else grade
-            own_labels = labels and ItemLabels(
-                _on_part(labels.sampled, own, name),
-                _on_part(labels.targeted, own, name),
-                0,
-                _on_part(labels.drawn, own, name),
-            )
-            self._parts[name].add(own, own_labels, () if self._has_too_many_groups else groups)
+        for place, (name, part) in enumerate(dict(_named(result.parts)).items()):
+            own = _as_grade(kind, part, rubric, name) if rubric else kind
+            grades = self._parts[name]
+            grades.rows.append(row)
+            grades.codes.append(grades.kinds.setdefault(own, len(grades.kinds)))
+            grades.first = min(grades.first, (row, place))
+            if labelled_row:
+                subject, labels = labelled_row
+                grade = own._replace(id=table.id_of(row), cluster=int(table.clusters[row]))
+                own_labels = ItemLabels(
+                    _on_part(labels.sampled, grade, name),
+                    _on_part(labels.targeted, grade, name),
+                    0,
+                    _on_part(labels.drawn, grade, name),
+                )
+                grades.labelled[row] = Labelled(subject, own_labels)
         if len(self._parts) > limits.CRITERIA:
             self._has_too_many_parts = True
             self._parts.clear()
-        if groups and sum(len(one.groups) for one in self._parts.values()) > _MOST_GROUPS:
-            self._has_too_many_groups = True
-            for one in self._parts.values():
-                one.groups.clear()
 
     def reports(self, grouper: Grouper, width: float | None) -> dict[str, Report]:
-        return {name: one.report(grouper, width) for name, one in self._parts.items()}
+        parts = sorted(self._parts.items(), key=lambda named: named[1].first)
+        groups, room = {}, _MOST_GROUPS
+        for name, part in parts:
+            groups[name] = grouper.groups(self._table, part.selection, room)
+            if (room := room - len(groups[name])) < 0:
+                self._has_too_many_groups = True
+                groups.clear()
+                break
+        return {
+            name: Breakdown(part.table(self._table), part.selection, groups.get(name, {})).report(
+                grouper, width
+            )
+            for name, part in parts
+        }
 
     def notes(self) -> Iterator[str]:
         if self._has_too_many_parts:

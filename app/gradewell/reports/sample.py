@@ -51,7 +51,7 @@ class Design(NamedTuple):
 
 
 class Sample:
-    """Add one cluster's grades after another, and then ask for the `design`."""
+    """Add grades in the order that `SampleCheck` needs, and then ask for the `design`."""
 
     def __init__(self) -> None:
         self._sizes = Counter[tuple[str | None, float]]()
@@ -62,10 +62,11 @@ class Sample:
         self._pooled = SampleCheck()
 
     def add(
-        self, grade: ReportGrade, verdict: float | str, labels: ItemLabels | None
+        self, grade: ReportGrade, verdict: float | str, labels: ItemLabels | None, count: int = 1
     ) -> Member | None:
+        """With a `count`, the grade is the oldest of that many like it, which have no labels."""
         cell, member, is_own = (grade.stratum, grade.chance), None, False
-        self._sizes[cell] += 1
+        self._sizes[cell] += count
         if grade.created_at <= self._oldest.get(cell, grade.created_at):
             self._oldest[cell] = grade.created_at
         if labels:
@@ -75,8 +76,8 @@ class Sample:
                 member = Member(grade.id, grade.subject, grade.created_at, *cell, is_own, is_drawn)
                 self._members.append(member)
         systems = grade.systems
-        self._checks[grade.stratum].add(grade.cluster, verdict, systems, is_own)
-        self._pooled.add(grade.cluster, verdict, systems, member is not None)
+        self._checks[grade.stratum].add(grade.cluster, verdict, systems, is_own, count)
+        self._pooled.add(grade.cluster, verdict, systems, member is not None, count)
         return member
 
     def design(self) -> Design:

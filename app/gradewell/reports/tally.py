@@ -1,10 +1,11 @@
-"""Accumulates a set of grades into a summary: counts, distribution, means and agreement."""
+"""Sums up a set of grades as a summary: counts, distribution, means and agreement."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic_core import from_json
+import numpy as np
 
 from gradewell.core.outcomes import Notice
 from gradewell.core.rubrics import plain
@@ -14,13 +15,15 @@ from gradewell.reports.labelled_grades import ItemLabels
 from gradewell.reports.metric_summaries import MetricLookup, MetricTally
 from gradewell.reports.sample import Design, Sample
 from gradewell.reports.sentences import left_out_note, set_aside_note
+from gradewell.reports.table import NO_SIDE, GradeTable, Selection, moment_of
 from gradewell.reports.verdicts import LabelledItem, verdict_of
 from gradewell.schemas.batches import Counts
 from gradewell.schemas.estimates import Estimates
 from gradewell.schemas.reports import Summary
 from gradewell.schemas.trust import Agreement
+from gradewell.stats.categorical import Integers, combinations
+from gradewell.stats.cluster_sums import Label, clustered_mean, corrector
 from gradewell.stats.correcting import FEWEST_CLUSTERS, FEWEST_LABELS, Corrector
-from gradewell.stats.means import ClusteredMean
 from gradewell.stats.sampling import Bias
 from gradewell.store.reports import ReportGrade
 
@@ -36,15 +39,20 @@ _NOT_RANDOM: dict[Bias, str] = {
 
 
 class Tally:
-    """The running totals of one summary. Grades of one cluster must be added one after another.
+    """The totals of one summary. Grades without labels are counted a kind at a time.
 
     Metrics are counted only with a `lookup`. With `unlike_rubrics`, no verdict is counted.
     """
 
-    def __init__(self, lookup: MetricLookup | None = None, *, unlike_rubrics: bool = False) -> None:
-        self.metrics = MetricTally(lookup) if lookup else None
+    def __init__(
+        self,
+        table: GradeTable,
+        selection: Selection,
+        lookup: MetricLookup | None = None,
+        *,
+        unlike_rubrics: bool = False,
+    ) -> None:
         self._unlike_rubrics = unlike_rubrics
-        self._cost: float | None = 0
         self._statuses = Counter[str]()
         self._errors = Counter[str]()
         self._verdicts = Counter[Any]()
@@ -58,43 +66,66 @@ class Tally:
         self._sample = Sample()
         self._position = PositionTally()
         self._has_regraded = False
-        self._in_random_order = ClusteredMean()
-        """Counts such grades by cluster, the pending ones too."""
+        self._in_random_order = 0
+        self._score_labels: list[Label] = []
+        self._pass_labels: list[Label] = []
 
-    def add(self, grade: ReportGrade, labels: ItemLabels | None, side: int | None = None) -> None:
-        """With `side`, a pair counts for its first (0) or its second (1) system."""
-        self._statuses[grade.status] += 1
+        rows, sides = selection
+        kinds, clusters = table.kinds.codes[rows], table.clusters[rows]
+        labelled = np.flatnonzero(table.has_labels[rows])
+        for place in labelled.tolist():
+            row = int(rows[place])
+            self._add(table.grade(row), int(sides[place]), 1, table.labelled[row].labels, place)
+        for grade, side, count in _unlabelled(table, selection, kinds, clusters, labelled):
+            self._add(grade, side, count)
+        if not unlike_rubrics:
+            self._scores = corrector(clusters, table.scores[sides, kinds], self._score_labels)
+            self._passes = corrector(clusters, table.passes[kinds], self._pass_labels)
+        cost = float(table.costs[rows].sum())
+        self._cost = None if math.isnan(cost) else cost
+        self._cluster_size = None
+        """Only where a random sample of the grades is done: that of all of them."""
+        if self._statuses["pending"] and self._in_random_order == len(rows):
+            self._cluster_size = clustered_mean(clusters, np.zeros(len(rows))).cluster_size
+        self.metrics = lookup and MetricTally(lookup, table.metrics.take(rows), clusters, sides)
+
+    def _add(
+        self,
+        grade: ReportGrade,
+        side: int,
+        count: int,
+        labels: ItemLabels | None = None,
+        place: int = 0,
+    ) -> None:
+        """Counts grades of one kind, or one with `labels` that is at `place` in the selection."""
+        self._statuses[grade.status] += count
         if grade.turn is not None:
-            self._in_random_order.add(grade.cluster, 0)
+            self._in_random_order += count
         if grade.error_code:
-            self._errors[grade.error_code] += 1
-        if grade.status != "pending" and self._cost is not None:
-            self._cost = None if grade.cost_usd is None else self._cost + grade.cost_usd
-        if grade.metrics and self.metrics:
-            self.metrics.add(grade.cluster, from_json(grade.metrics), side)
+            self._errors[grade.error_code] += count
         if grade.status != "graded" or self._unlike_rubrics:
             return
         people = self._add_labels(grade, labels) if labels else None
         if grade.orders:
-            self._position.add(grade.orders, people)
+            self._position.add(grade.orders, people, count)
         if (verdict := verdict_of(grade, grade)) is None:
             return
         value = verdict.value
-        member = self._sample.add(grade, verdict.display if value is None else value, labels)
+        member = self._sample.add(grade, verdict.display if value is None else value, labels, count)
         people = (labels.drawn or people) if labels and member else None
-        if grade.passed is not None:
-            self._passes.add(grade.cluster, grade.passed, people.passed if people else None, member)
-        scale = (grade.scale_low, grade.scale_high)
-        if grade.winner and side is not None:
-            self._verdicts[_OUTCOME_BY_SIDE[side][grade.winner]] += 1
+        if grade.passed is not None and people and people.passed is not None:
+            self._pass_labels.append(Label(place, people.passed, member))
+        if grade.winner and side != NO_SIDE:
+            self._verdicts[_OUTCOME_BY_SIDE[side][grade.winner]] += count
         else:
-            self._verdicts[verdict.display if isinstance(verdict.display, str) else verdict] += 1
+            self._verdicts[verdict.display if isinstance(verdict.display, str) else verdict] += (
+                count
+            )
         if value is not None:
-            self._scales.add("pairs" if grade.winner else scale)
-            human_value = people.mean if people else None
-            if side and grade.winner:
-                value, human_value = 1 - value, None if human_value is None else 1 - human_value
-            self._scores.add(grade.cluster, value, human_value, member)
+            self._scales.add("pairs" if grade.winner else (grade.scale_low, grade.scale_high))
+            if people and people.mean is not None:
+                mean = 1 - people.mean if side == 1 and grade.winner else people.mean
+                self._score_labels.append(Label(place, mean, member))
 
     def summary(self, width: float | None) -> Summary:
         scales, pairs = self._scales, "pairs" in self._scales
@@ -102,9 +133,8 @@ class Tally:
         share = width and width / (scale[1] - scale[0])
         is_mixed = pairs and len(scales) > 1
         design = self._sample.design()
-        statuses, shuffled = self._statuses, self._in_random_order
-        sampled = bool(statuses["pending"]) and shuffled.count == statuses.total()
-        size = shuffled.cluster_size if sampled else None
+        statuses, size = self._statuses, self._cluster_size
+        sampled = size is not None
         mean = Estimates()
         if not is_mixed:
             mean = estimates(self._scores, scale, share, size, design, is_rate=pairs)
@@ -228,3 +258,28 @@ class Tally:
         found = Counter({str(plain(score)): scores[score] for score in sorted(scores)})
         found.update(dict(sorted(named.items())))
         return found
+
+
+def _unlabelled(
+    table: GradeTable, selection: Selection, kinds: Integers, clusters: Integers, labelled: Integers
+) -> Iterator[tuple[ReportGrade, int, int]]:
+    """The oldest of each set of like grades without labels, with their side and their number.
+
+    The test of a random sample needs the size of each cluster that has a label. So the grades of
+    those are kept apart, and the rest are given as of no cluster.
+    """
+    named = np.unique(clusters[labelled])
+    apart = np.zeros(len(kinds), np.int32)
+    spans = zip(clusters.searchsorted(named), clusters.searchsorted(named, "right"), strict=True)
+    for number, (start, end) in enumerate(spans, 2):
+        apart[start:end] = number
+    apart[labelled] = 1
+    sets, examples = combinations(apart, kinds, selection.sides)
+    oldest = np.full(len(examples), np.iinfo(np.int64).max)
+    np.minimum.at(oldest, sets, table.times[selection.rows])
+    for place, count, time in zip(examples, np.bincount(sets).tolist(), oldest, strict=True):
+        if apart[place] != 1:
+            cluster = int(clusters[place]) if apart[place] else -1
+            kind = table.kinds.values[kinds[place]]
+            grade = kind._replace(cluster=cluster, created_at=moment_of(time))
+            yield grade, int(selection.sides[place]), count

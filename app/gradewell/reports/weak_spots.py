@@ -1,20 +1,21 @@
 """Finds a report's weak spots: which columns are tried, and how a low slice is shown."""
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Container, Iterator, Sequence
+
+import numpy as np
 
 from gradewell.core.text import as_text, excerpt
 from gradewell.reports.columns import ColumnValues
+from gradewell.reports.reading import ReportData
 from gradewell.reports.sentences import weak_spot_sentence
+from gradewell.reports.table import NO_SIDE
 from gradewell.reports.verdicts import verdict_of
 from gradewell.schemas.grades import GradeFilter
 from gradewell.schemas.reports import ReportQuery, WeakSpot
-from gradewell.store.reports import ReportGrade
-
-if TYPE_CHECKING:
-    from gradewell.stats.low_slices import SliceTests
-    from gradewell.stats.slices import Slice, SliceSums
+from gradewell.stats.categorical import Integers
+from gradewell.stats.low_slices import SliceTests
+from gradewell.stats.slices import Slice, SliceSums
 
 _OUTCOME_WORDS = frozenset(
     {"score", "scores", "rating", "ratings", "verdict", "winner", "preferred", "chosen", "passed"}
@@ -32,41 +33,45 @@ _MOST_NAMED = 10
 
 
 class WeakSpotSearch:
-    """Finds the weak spots of one rubric. Grades of one instruction must be added together."""
+    """Finds the weak spots of one rubric, whose grades are `rows`."""
 
-    def __init__(self, rubric: str | None) -> None:
+    def __init__(self, rubric: str | None, data: ReportData, rows: Integers) -> None:
         self._rubric = rubric
+        self._table = table = data.table
         self._sums: SliceSums | None = None
         self._tests: SliceTests | None = None
         self._scales: set[tuple[float, float] | None] = set()
         """None stands for pairs."""
         self._labels: dict[str, float] = {}
-        self._has_unscored = False
         self._outcomes: list[str] = []
+        kinds = table.kinds.codes[rows]
+        is_unscored, skipped = np.zeros(len(table.kinds.values), bool), set[str]()
+        for code in np.flatnonzero(np.bincount(kinds)).tolist():
+            grade = table.kinds.values[code]
+            if grade.status != "graded" or (verdict := verdict_of(grade, grade)) is None:
+                continue
+            if verdict.value is None:
+                is_unscored[code] = True
+                continue
+            skipped |= data.skipped.get(grade.rubric_key, set())
+            scale = grade.scale_low or 0, grade.scale_high or 0
+            self._scales.add(None if grade.winner else scale)
+            if isinstance(verdict.display, str) and len(self._labels) < _MOST_LABELS:
+                self._labels[verdict.display.lower()] = verdict.value
+        scores = table.scores[NO_SIDE][kinds]
+        has_score = ~np.isnan(scores)
+        self._rows = rows[has_score]
+        self._has_only_unscored = False
+        if len(self._rows):
+            columns = data.tags.categories(self._rows, skipped)
+            self._sums = SliceSums(table.clusters[self._rows], scores[has_score], columns)
+        else:
+            self._has_only_unscored = bool(data.tags.value_counts(rows[is_unscored[kinds]]))
 
-    def add(self, grade: ReportGrade, tags: Mapping[str, str]) -> None:
-        if grade.status != "graded" or (verdict := verdict_of(grade, grade)) is None:
-            return
-        if verdict.value is None:
-            self._has_unscored |= bool(tags)
-            return
-        self._scales.add(None if grade.winner else (grade.scale_low or 0, grade.scale_high or 0))
-        if isinstance(verdict.display, str) and len(self._labels) < _MOST_LABELS:
-            self._labels[verdict.display.lower()] = verdict.value
-        if self._sums is None:  # NumPy is slow to import, and a server may never need it.
-            from gradewell.stats.slices import SliceSums
-
-            self._sums = SliceSums()
-        self._sums.add((grade.id, grade.cluster, verdict.value, tags))
-
-    def finish(self, rubric_keys: Container[str | None]) -> int:
+    def choose_slices(self, rubric_keys: Container[str | None]) -> int:
         """Returns how many slices will be tried."""
-        if self._sums is None or (None in self._scales and len(self._scales) > 1):
+        if (sums := self._sums) is None or (None in self._scales and len(self._scales) > 1):
             return 0
-        from gradewell.stats.low_slices import SliceTests
-
-        sums = self._sums
-        sums.finish()
         slices: list[Slice] = []
         for column, by_value in sorted(sums.columns.items()):
             own = [one for one in by_value.values() if one.value != "null"]
@@ -88,7 +93,8 @@ class WeakSpotSearch:
             query.setdefault("rubric", self._rubric)
         found = []
         for one in self._tests.low(tried_in_all) if self._tests else ():
-            field, value = values.read(one.slice.column, one.slice.value, one.slice.example)
+            example = self._table.id_of(self._rows[one.slice.example])
+            field, value = values.read(one.slice.column, one.slice.value, example)
             mean, rest = (round(low + share * (high - low), 12) for share in (one.mean, one.rest))
             spot = WeakSpot(
                 field=field,
@@ -111,7 +117,7 @@ class WeakSpotSearch:
         return self._scale[1] - self._scale[0]
 
     def notes(self) -> Iterator[str]:
-        if self._has_unscored and self._sums is None:
+        if self._has_only_unscored:
             yield "Weak spots need scores, and this rubric's labels have none."
         if self._outcomes:
             names = ", ".join(map(excerpt, self._outcomes[:_MOST_NAMED]))
@@ -124,7 +130,7 @@ class WeakSpotSearch:
     def _scale(self) -> tuple[float, float]:
         return (next(iter(self._scales)) if len(self._scales) == 1 else None) or (0, 1)
 
-    def _equals_verdict(self, sums: "SliceSums", slices: Sequence["Slice"]) -> bool:
+    def _equals_verdict(self, sums: SliceSums, slices: Sequence[Slice]) -> bool:
         """Whether each value is a verdict, and its rows get about that verdict from the judge."""
         low, high = self._scale
         distance = 0.0
@@ -140,7 +146,7 @@ class WeakSpotSearch:
 
 
 def _is_named_as_outcome(
-    column: str, slices: Sequence["Slice"], rubric_keys: Container[str | None]
+    column: str, slices: Sequence[Slice], rubric_keys: Container[str | None]
 ) -> bool:
     """Such as `human_rating`, or a column of numbers that has the name of a rubric."""
     key = column.partition(".")[2]

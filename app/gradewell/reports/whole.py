@@ -1,8 +1,11 @@
-"""Sums up a stream of grades as a whole report: its top level, and a report for each rubric."""
+"""Sums up grades as a whole report: its top level, and a report for each rubric."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 
-from pydantic_core import from_json
+import numpy as np
 
 from gradewell.core.errors import LimitExceeded
 from gradewell.core.names import parse_reference
@@ -10,127 +13,139 @@ from gradewell.core.text import excerpt
 from gradewell.labels.parts import PartsRubricCache
 from gradewell.reports.breakdown import Breakdown
 from gradewell.reports.columns import ColumnValues, is_column
-from gradewell.reports.grouping import Grouper
-from gradewell.reports.labelled_grades import ItemLabels
+from gradewell.reports.grouping import Grouper, GroupId
 from gradewell.reports.metric_summaries import MetricLookup
 from gradewell.reports.parts import PartsTally
+from gradewell.reports.reading import ReportData, is_brief
+from gradewell.reports.table import Selection
 from gradewell.reports.tally import Tally
 from gradewell.reports.weak_spots import WeakSpotSearch
 from gradewell.schemas.reports import Report, ReportQuery
 from gradewell.store.database import Connection
-from gradewell.store.reports import ReportGrade
+from gradewell.store.reports import ReportGrade, results_with_parts
 
 _MOST_GROUPS = 10_000
 _MOST_RUBRICS = 100
 
 
-class _RubricTally:
+@dataclass
+class _Rubric:
     """The grades of one rubric. One with no `name` is not listed in `rubrics`."""
 
-    def __init__(self, name: str | None, rubrics: PartsRubricCache) -> None:
-        self.name = name
-        self.breakdown = Breakdown(Tally) if name else None
-        self.parts = PartsTally(rubrics)
-        self.search = WeakSpotSearch(name)
+    name: str | None
+    selection: Selection
+    groups: dict[GroupId, Selection] = field(default_factory=dict)
 
 
 class ReportTally:
-    """The running totals of a report. Grades of one instruction must be added together.
-
-    `names` are the `rubrics` of the query's batch.
-    """
+    """The totals of a report. `names` are the `rubrics` of the query's batch."""
 
     def __init__(
-        self, connection: Connection, query: ReportQuery, lookup: MetricLookup, names: list[str]
+        self,
+        connection: Connection,
+        project: str,
+        query: ReportQuery,
+        data: ReportData,
+        lookup: MetricLookup,
+        names: list[str],
     ) -> None:
-        self._query = query
+        self._connection, self._project, self._query, self._data = connection, project, query, data
         self._values = ColumnValues(connection)
-        self._grouper = Grouper(query, self._values)
-        self._definitions = PartsRubricCache(connection)
+        self._grouper = Grouper(query, data.tags, self._values)
         if query.rubric is not None:
             reference = parse_reference(query.rubric, "rubric")
             wanted = (reference.name if reference else query.rubric).lower()
             names = [name for name in names if name.lower() == wanted]
-        self._rubrics: dict[str | None, _RubricTally] = {
-            name.lower(): _RubricTally(name, self._definitions) for name in names
-        }
         # A batch whose rows bring their own rubrics is one set of grades.
         self._is_split = bool(names) or query.batch is None
-        # Over many batches, groups by rubric take the place of `rubrics`.
-        self._is_brief = query.batch is None and "rubric" in query.group_by
-        self._has_too_many_rubrics = False
-        self._rubric_keys: set[str | None] = set()
-        whole = partial(Tally, lookup, unlike_rubrics=len(names) > 1)
-        self.top = Breakdown(whole, partial(Tally, lookup) if "rubric" in query.group_by else None)
-        self.needs_details = not self._is_brief or any(map(is_column, query.group_by))
-
-    def add(self, grade: ReportGrade, labels: ItemLabels | None) -> None:
-        tags = from_json(grade.tags, cache_strings="keys") if grade.tags else {}
-        groups = self._grouper.groups_of(grade, tags)
-        self.top.add(grade, labels, groups)
-        if rubric := self._rubric_of(grade):
-            if rubric.breakdown:
-                rubric.breakdown.add(grade, labels, groups)
-            rubric.parts.add(grade, labels, groups)
-            rubric.search.add(grade, tags)
-            self._rubric_keys.add(grade.rubric_key)
-        if groups:
-            self._check_groups()
+        self._rubrics = {} if is_brief(query) else self._by_rubric(names)
+        table = data.table
+        groups = self._grouper.groups(table, table.everything, _MOST_GROUPS)
+        if len(groups) > _MOST_GROUPS:
+            raise LimitExceeded(self._too_many_groups(), field="group_by")
+        self._has_too_many_rubrics = len(self._rubrics) > _MOST_RUBRICS or not self._group_rubrics()
+        if self._has_too_many_rubrics:
+            self._rubrics = {}
+        whole = partial(Tally, lookup=lookup, unlike_rubrics=len(names) > 1)
+        of_group = partial(Tally, lookup=lookup) if "rubric" in query.group_by else None
+        self.top = Breakdown(table, table.everything, groups, whole, of_group)
 
     def report(self) -> Report:
-        width, grouper = self._query.width, self._grouper
-        result = self.top.report(grouper, width)
-        result.notes += grouper.notes()
+        result = self.top.report(self._grouper, self._query.width)
+        result.notes += self._grouper.notes()
         if self._has_too_many_rubrics:
             result.notes.append("There are too many rubrics to report on each. Filter by rubric.")
         self._add_rubrics(result)
         return result
 
+    def _by_rubric(self, names: list[str]) -> dict[str | None, _Rubric]:
+        """It stops at one more than the limit."""
+        nothing = Selection.of(np.zeros(0, int))
+        found: dict[str | None, _Rubric] = {name.lower(): _Rubric(name, nothing) for name in names}
+        keys = self._data.table.kinds.map(self._key_of)
+        for key, rows in islice(keys.split(), _MOST_RUBRICS + 1):
+            found.setdefault(key, _Rubric(key, nothing)).selection = Selection.of(rows)
+        return found
+
+    def _key_of(self, grade: ReportGrade) -> str | None:
+        return grade.rubric_key if self._is_split else None
+
+    def _group_rubrics(self) -> bool:
+        """Finds each listed rubric's groups. False if there are too many to list the rubrics."""
+        room = _MOST_GROUPS
+        for rubric in self._rubrics.values():
+            if rubric.name:
+                rubric.groups = self._grouper.groups(self._data.table, rubric.selection, room)
+                room -= len(rubric.groups)
+            if room < 0 and self._query.batch:
+                raise LimitExceeded(self._too_many_groups(), field="group_by")
+            if room < 0:
+                return False
+        return True
+
     def _add_rubrics(self, result: Report) -> None:
         """The only rubric's parts and notes are at the top level too, as are all weak spots."""
+        table, grouper, width = self._data.table, self._grouper, self._query.width
         is_alone = len(self._rubrics) == 1
-        rubrics = [one for one in self._rubrics.values() if one.name or is_alone]
+        rubrics = {key: one for key, one in self._rubrics.items() if one.name or is_alone}
         if self._query.batch is None:
-            rubrics.sort(key=lambda rubric: rubric.name or "")
-        tried = sum(one.search.finish(self._rubric_keys) for one in rubrics)
+            rubrics = dict(sorted(rubrics.items(), key=lambda pair: pair[0] or ""))
+        searches = {
+            key: WeakSpotSearch(one.name, self._data, one.selection.rows)
+            for key, one in rubrics.items()
+        }
+        rubric_keys = {kind.rubric_key for kind in table.kinds.values}
+        tried = sum(search.choose_slices(rubric_keys) for search in searches.values())
+        all_parts = self._parts(rubrics)
         gaps = []
-        for rubric in rubrics:
+        for key, rubric in rubrics.items():
             reports = [result] if is_alone else []
-            if rubric.name and rubric.breakdown:
-                own = rubric.breakdown.report(self._grouper, self._query.width)
+            if rubric.name:
+                own = Breakdown(table, rubric.selection, rubric.groups).report(grouper, width)
                 reports.append(result.rubrics.setdefault(rubric.name, own))
-            parts = rubric.parts.reports(self._grouper, self._query.width)
-            spots = rubric.search.spots(tried, self._values, self._query)
-            gaps += [(spot.difference / rubric.search.span, spot) for spot in spots]
+            parts, search = all_parts[key].reports(grouper, width), searches[key]
+            spots = search.spots(tried, self._values, self._query)
+            gaps += [(spot.difference / search.span, spot) for spot in spots]
             for report in reports:
                 report.parts, report.weak_spots = parts, spots
-                report.notes += [*rubric.parts.notes(), *rubric.search.notes()]
+                report.notes += [*all_parts[key].notes(), *search.notes()]
         result.weak_spots = [spot for _, spot in sorted(gaps, key=lambda pair: pair[0])]
 
-    def _rubric_of(self, grade: ReportGrade) -> _RubricTally | None:
-        if self._is_brief or self._has_too_many_rubrics:
-            return None
-        key = grade.rubric_key if self._is_split else None
-        if key not in self._rubrics:
-            if len(self._rubrics) == _MOST_RUBRICS:
-                self._drop_rubrics()
-                return None
-            self._rubrics[key] = _RubricTally(key, self._definitions)
-        return self._rubrics[key]
-
-    def _drop_rubrics(self) -> None:
-        self._has_too_many_rubrics = True
-        self._rubrics.clear()
-
-    def _check_groups(self) -> None:
-        of_rubrics = sum(
-            len(one.breakdown.groups) for one in self._rubrics.values() if one.breakdown
-        )
-        if self._query.batch is None and of_rubrics > _MOST_GROUPS:
-            self._drop_rubrics()
-            of_rubrics = 0
-        if max(len(self.top.groups), of_rubrics) > _MOST_GROUPS:
-            raise LimitExceeded(self._too_many_groups(), field="group_by")
+    def _parts(self, keys: Collection[str | None]) -> dict[str | None, PartsTally]:
+        """Parts are only in the grades' results, which are read one by one."""
+        table, definitions = self._data.table, PartsRubricCache(self._connection)
+        found = {key: PartsTally(table, definitions) for key in keys}
+        kinds = [kind for kind in table.kinds.values if self._key_of(kind) in keys]
+        has_totals = any(kind.fractional for kind in kinds)
+        if has_totals or any(kind.status == "failed" for kind in kinds):
+            for grade_id, status, result in results_with_parts(
+                self._connection, self._project, self._query, only_failed=not has_totals
+            ):
+                if (row := table.row_of(grade_id)) is not None:
+                    kind = table.kinds.at(row)
+                    if kind.status == status and (parts := found.get(self._key_of(kind))):
+                        parts.add(row, result)
+        return found
 
     def _too_many_groups(self) -> str:
         message = f"There are more groups than the limit of {_MOST_GROUPS:,}"

@@ -8,6 +8,7 @@ Values are on 0–1, and the variance is cluster-robust.
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
@@ -27,17 +28,17 @@ class Correction(NamedTuple):
     weight: float
 
 
+@dataclass
 class Corrector:
-    """Add one cluster's items after another. Only the labelled ones are kept in memory."""
+    """Add one cluster's items after another, or make it from arrays with `cluster_sums`."""
 
-    def __init__(self) -> None:
-        self.judge = ClusteredMean()
-        self._labelled: list[tuple[Hashable, float, float]] = []
-        self.keys: list[Hashable] = []
-        self._unlabelled = ClusteredMean()
-        self._label_clusters: dict[Hashable, tuple[int, float]] = {}
-        """The count and sum of the unlabelled items in each cluster that has a label."""
-        self._squares = 0.0
+    judge: ClusteredMean = field(default_factory=ClusteredMean)
+    keys: list[Hashable] = field(default_factory=list)
+    _labelled: list[tuple[Hashable, float, float]] = field(default_factory=list)
+    _unlabelled: ClusteredMean = field(default_factory=ClusteredMean)
+    _label_clusters: dict[Hashable, tuple[int, float]] = field(default_factory=dict)
+    """The count and sum of the unlabelled items in each cluster that has a label."""
+    _squares: float = 0
 
     @property
     def labels(self) -> int:

@@ -42,7 +42,7 @@ class _Variances(NamedTuple):
 
 
 class SliceTests:
-    """Tests the slices where both the slice and the rest are large enough. Finish `sums` first."""
+    """Tests the slices where both the slice and the rest are large enough."""
 
     def __init__(self, sums: SliceSums, slices: Iterable[Slice]) -> None:
         self._sums = sums
@@ -118,7 +118,7 @@ class SliceTests:
         """Whether it is low only through the rows that it shares with surer slices."""
         explained = 0.0
         for other in surer:
-            both = self._sums.overlaps[one.slice.place, other.slice.place]
+            both = self._sums.overlap(one.slice, other.slice)
             excess = both / one.rows - (other.rows - both) / (self._rows - one.rows)
             explained += max(0, excess) * (other.rest - other.mean)
         return one.statistic * (1 - explained / (one.rest - one.mean)) < Z

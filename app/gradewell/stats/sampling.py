@@ -23,7 +23,10 @@ _Key = tuple[float | str, tuple[str | None, ...]]
 
 
 class SampleCheck:
-    """Add one cluster's items after another, and then ask for the `bias`."""
+    """Add one cluster's items after another, and then ask for the `bias`.
+
+    Unlabelled items may also come in any order, once all the labelled ones have been added.
+    """
 
     def __init__(self) -> None:
         self._items, self._labelled = Counter[_Key](), Counter[_Key]()
@@ -39,13 +42,15 @@ class SampleCheck:
         verdict: float | str,
         systems: tuple[str | None, ...],
         is_labelled: bool,
+        count: int = 1,
     ) -> None:
-        self._items[verdict, systems] += 1
-        self._size = self._size + 1 if cluster == self._cluster else 1
-        self._cluster = cluster
+        self._items[verdict, systems] += count
+        if cluster != self._cluster:
+            self._cluster, self._size = cluster, self._size_of.get(cluster, 0)
+        self._size += count
         if is_labelled:
-            self._labelled[verdict, systems] += 1
-            self._labels_in[cluster] += 1
+            self._labelled[verdict, systems] += count
+            self._labels_in[cluster] += count
         if cluster in self._labels_in:
             self._size_of[cluster] = self._size
 

@@ -15,8 +15,11 @@ from gradewell.core.ids import new_id, now
 from gradewell.core.text import digest
 from gradewell.schemas.grades import GradeFilter
 from gradewell.store.database import Connection, stream
-from gradewell.store.filters import reported
+from gradewell.store.filters import beside_labels, reported
 from gradewell.store.tables import batches, grades, label_draws, labels
+
+Chance = sa.ColumnElement[Any]
+"""SQL for each grade's chance of a label."""
 
 _MOST_QUEUES = 100
 # A grade may come to match these only once it is graded.
@@ -66,7 +69,7 @@ def add(
     connection.execute(label_draws.insert(), queue | draw)
 
 
-def chance(connection: Connection, project: str, wanted: GradeFilter) -> sa.ColumnElement[Any]:
+def chance(connection: Connection, project: str, wanted: GradeFilter) -> Chance:
     """For the grades that match `wanted`, each one's chance in the queues that were used last."""
     query = label_draws.select().filter_by(project=project).order_by(label_draws.c.id.desc())
     by_queue = defaultdict[str, list[Any]](list)
@@ -110,7 +113,7 @@ def _ends_of_live_samples(
         sa.select(grades.c.rubric_key, sa.func.count(grades.c.id.distinct()), newest)
         .add_columns(sa.func.min(given), sa.func.max(given))
         .join_from(labels, grades, grades.c.subject == labels.c.subject)
-        .where(*live, labels.c.sampling.in_(["random", "imported"]))
+        .where(*beside_labels(connection, live), labels.c.sampling.in_(["random", "imported"]))
         .group_by(grades.c.rubric_key)
     )
     for key, count, newest_labelled, first, last in connection.execute(query).all():

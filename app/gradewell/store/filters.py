@@ -1,6 +1,6 @@
 """Turns a grade filter into SQL conditions."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -8,9 +8,9 @@ from gradewell.core.ids import item_ids
 from gradewell.core.names import VersionReference, parse_reference
 from gradewell.schemas.grades import GradeFilter, GradeStatus
 from gradewell.store.causes import batches_of_monitor, grades_under
-from gradewell.store.items import grades_with_metadata, has_field
+from gradewell.store.items import grades_with_metadata, has_tag
 from gradewell.store.search import contains_text
-from gradewell.store.tables import NOT_GRADED, batches, grades, monitors
+from gradewell.store.tables import NOT_GRADED, batches, grades, labels, monitors
 
 HIDDEN = ("loading", "deleting")
 """Statuses in which a batch is only partly stored, so that it and its grades are not shown."""
@@ -24,6 +24,8 @@ _NOT_FOR_ALIGNMENT = ~grades.c.trial | sa.func.coalesce(grades.c.batch_id, "").n
 )
 """An alignment grades its items many times over, which would crowd out all other grades."""
 
+_MANY_LABELS = 100_000
+
 _OF_MONITORS = sa.select(batches.c.id).where(batches.c.monitor_id.is_not(None))
 
 _SPAN = sa.func.nullif(grades.c.scale_high - grades.c.scale_low, 0, type_=sa.Double)
@@ -35,27 +37,55 @@ class BlindFilter(GradeFilter):
     """For someone who is not to learn the verdicts: its `search` leaves out the feedback."""
 
 
+class IdRange(NamedTuple):
+    """Narrows a batch's own range, as SQLite would seek to only one of two bounds on a side."""
+
+    first: str = ""
+    last: str | None = None
+    is_dense: bool = False
+    """Many grades match, so each is tested for its `metadata`, in place of listing all with it."""
+
+
+_ALL_IDS = IdRange()
+
+
 def with_status(status: GradeStatus | None) -> list[Any]:
     if status is None:
         return []
     return [grades.c.status == status, *([] if status == "graded" else [sa.text(NOT_GRADED)])]
 
 
-def conditions(project: str, wanted: GradeFilter, start: str = "") -> list[Any]:
-    """`start` narrows a batch's own range, as SQLite would seek to only one of two lower bounds."""
+def conditions(project: str, wanted: GradeFilter, ids: IdRange = _ALL_IDS) -> list[Any]:
     listed = [SHOWN] if wanted.batch or wanted.search else [SHOWN, _NOT_FOR_ALIGNMENT]
-    return [grades.c.project == project, *listed, *matching(wanted, start, project)]
+    return [grades.c.project == project, *listed, *matching(wanted, ids, project)]
 
 
-def reported(project: str, wanted: GradeFilter) -> list[Any]:
+def reported(project: str, wanted: GradeFilter, ids: IdRange = _ALL_IDS) -> list[Any]:
     """`conditions` without audits and trials, which would skew a report, unless it names them."""
-    found = conditions(project, wanted)
+    found = conditions(project, wanted, ids)
     if wanted.batch is None and wanted.source is None:
         found.append(~grades.c.trial)
     return found
 
 
-def matching(wanted: GradeFilter, start: str = "", project: str = "") -> list[Any]:
+def beside_labels(connection: sa.Connection, on_grades: list[Any]) -> list[Any]:
+    """The same conditions for a join with `labels`, which is to start from the smaller side.
+
+    SQLite has no statistics, and would look for a label for each of a million grades.
+    """
+    if connection.dialect.name != "sqlite":
+        return on_grades
+    some = sa.select(labels.c.id).limit(_MANY_LABELS).subquery()
+    count = connection.scalar(sa.select(sa.func.count()).select_from(some)) or 0
+    more = sa.select(grades.c.id).where(*on_grades).offset(count).limit(1)
+    if count == _MANY_LABELS or connection.scalar(more) is None:
+        return on_grades
+    # No index can serve a condition within a CASE.
+    hidden = sa.case((sa.and_(*on_grades), True), else_=False)
+    return [hidden, grades.c.subject.in_(sa.select(labels.alias().c.subject))]
+
+
+def matching(wanted: GradeFilter, ids: IdRange = _ALL_IDS, project: str = "") -> list[Any]:
     """The filter's own conditions, for grades that the caller is known to be allowed to see."""
     column, monitor = grades.c, wanted.metadata.get("monitor")
     found = with_status(wanted.status)
@@ -66,7 +96,10 @@ def matching(wanted: GradeFilter, start: str = "", project: str = "") -> list[An
     ]
     if wanted.batch is not None:
         first, last = item_ids(wanted.batch)
-        found += [column.id.between(max(first, start), last), column.batch_id == wanted.batch]
+        found.append(column.id.between(max(first, ids.first), min(last, ids.last or last)))
+        found.append(column.batch_id == wanted.batch)
+    elif ids != _ALL_IDS:
+        found.append(column.id.between(ids.first, ids.last or "f" * 32))
     if wanted.rubric is not None:
         name, version = parse_reference(wanted.rubric, "rubric") or VersionReference(wanted.rubric)
         found.append(column.rubric_key == name.lower())
@@ -105,5 +138,8 @@ def matching(wanted: GradeFilter, start: str = "", project: str = "") -> list[An
     if wanted.until:
         found.append(column.created_at < wanted.until)
     for key, value in wanted.metadata.items():
-        found.append(column.id.in_(grades_with_metadata(key, value)))
-    return found + [has_field(key, value) for key, value in wanted.fields.items()]
+        if ids.is_dense:
+            found.append(has_tag("metadata", key, value))
+        else:
+            found.append(column.id.in_(grades_with_metadata(key, value)))
+    return found + [has_tag("fields", key, value) for key, value in wanted.fields.items()]

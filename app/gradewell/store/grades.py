@@ -19,7 +19,14 @@ from gradewell.schemas.base import Page
 from gradewell.schemas.grades import Grade, GradeFilter, GradeQuery, GradeStatus, Result
 from gradewell.store import calls, images, items, tables
 from gradewell.store.database import DELETING, Connection, item_ids_in_sql, lock
-from gradewell.store.filters import NORMALIZED_SCORE, SHOWN, conditions, matching, with_status
+from gradewell.store.filters import (
+    NORMALIZED_SCORE,
+    SHOWN,
+    IdRange,
+    conditions,
+    matching,
+    with_status,
+)
 from gradewell.store.inserts import insert_rows, update_rows
 from gradewell.store.tables import NOT_IN_BATCH, batches, deliveries, grades, label_holds, labels
 
@@ -193,7 +200,7 @@ def find_all(connection: Connection, ids: Sequence[str]) -> list[GradeRecord]:
 def page(connection: Connection, project: str, query: GradeQuery) -> Page[Grade]:
     """Newest first, but a batch's in input order."""
     cursor = query.after(ID_PATTERN)
-    select = grades.select().where(*conditions(project, query, start=cursor or ""))
+    select = grades.select().where(*conditions(project, query, IdRange(cursor or "")))
     if cursor:
         select = select.where(grades.c.id != cursor if query.batch else grades.c.id < cursor)
     select = select.order_by(grades.c.id if query.batch else grades.c.id.desc())

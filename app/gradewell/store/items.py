@@ -18,7 +18,7 @@ from gradewell.store.tables import FROM_METADATA, grades, item_tags, items
 _TAG_CHARS = 100
 
 _SKIP_EXISTING = "ON CONFLICT DO NOTHING"
-_field_tags = item_tags.alias("field_tags")
+_own_tags = item_tags.alias("own_tags")
 
 
 class Tag(NamedTuple):
@@ -91,13 +91,13 @@ def grades_with_metadata(key: str, value: str) -> sa.Select[Any]:
     )
 
 
-def has_field(key: str, value: str) -> sa.Exists:
-    """A condition on `grades`: its item has this value, as text, under this key of `fields`."""
+def has_tag(source: str, key: str, value: str) -> sa.Exists:
+    """A condition on `grades`: its item has this value, as text, under this key of `source`."""
     return sa.exists().where(
-        _field_tags.c.item_id == grades.c.item_id,
-        _field_tags.c.source == "fields",
-        _field_tags.c.key == shortened(storable(key)),
-        _field_tags.c.value == shortened(storable(value)),
+        _own_tags.c.item_id == grades.c.item_id,
+        _own_tags.c.source == source,
+        _own_tags.c.key == shortened(storable(key)),
+        _own_tags.c.value == shortened(storable(value)),
     )
 
 

@@ -16,7 +16,7 @@ from gradewell.settings import SHIPPED
 from gradewell.store import engines
 from gradewell.store.database import Connection, Database, lock
 from gradewell.store.outages import reason_of
-from gradewell.store.tables import metadata
+from gradewell.store.tables import SQLITE_ONLY_INDEX, metadata
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -29,6 +29,7 @@ ALEMBIC_OPTIONS: dict[str, Any] = {
     "target_metadata": metadata,
     "render_as_batch": True,
     "include_name": lambda name, kind, _: kind != "table" or name in metadata.tables,
+    "include_object": lambda _object, name, *_: name != SQLITE_ONLY_INDEX,
 }
 """How Alembic compares a database with our tables. Other programs' tables are left alone."""
 

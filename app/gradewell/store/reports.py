@@ -1,7 +1,7 @@
 """The verdicts and labels that reports sum up."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import groupby, starmap
@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from gradewell.core.ids import item_id, item_ids
+from gradewell.core.ids import item_ids
 from gradewell.core.label_parts import StoredParts
 from gradewell.core.labels import StoredSampling
 from gradewell.core.text import storable
 from gradewell.core.verdicts import WIN_SCORES, Mode
 from gradewell.schemas.grades import GradeFilter, GradeStatus
-from gradewell.store import draws, tables
+from gradewell.store import tables
 from gradewell.store.comparisons import ComparedGrade
 from gradewell.store.database import Connection, stream
-from gradewell.store.filters import conditions, reported
+from gradewell.store.filters import beside_labels, conditions, reported, with_status
 from gradewell.store.items import shortened
-from gradewell.store.tables import grades, item_tags, labels
+from gradewell.store.tables import grades, labels
 
 
 class ReportGrade(NamedTuple):
@@ -59,11 +59,9 @@ class ReportGrade(NamedTuple):
     turn: int | None = None
     """Only where its batch is graded in a random order."""
     result: str | None = None
-    """JSON, only where it was asked for and may hold a rubric's parts."""
-    tags: str | None = None
-    """JSON, only where it was asked for: the item's tags by `metadata.<key>` and `fields.<key>`."""
+    """JSON, only for a labelled grade with parts."""
     stratum: str | None = None
-    """Only where it was asked for: names the grades that share its random sample."""
+    """Only in a `GradePage`: names the grades that share its random sample."""
     chance: float = 0
     """Only where it was asked for: that of being reached by the queue of a filter."""
 
@@ -88,8 +86,7 @@ class ReportLabel(NamedTuple):
     formula: str | None
 
 
-_SCORED = sa.select(*grades.c[ReportGrade._fields[:-4]]).order_by(grades.c.cluster, grades.c.id)
-_TAG_NAME = item_tags.c.source + "." + item_tags.c.key
+_SCORED = sa.select(*grades.c[ReportGrade._fields[:-3]]).order_by(grades.c.cluster, grades.c.id)
 _WIDTH = len(ReportGrade._fields)
 
 
@@ -108,29 +105,22 @@ def by_cluster(
     wanted: GradeFilter,
     *,
     only_labelled: bool = False,
-    with_details: bool = False,
-    with_chances: bool = False,
-    skipped_tags: Collection[str] = (),
+    chance: sa.ColumnElement[Any] | None = None,
 ) -> Iterator[tuple[ReportGrade, list[ReportLabel]]]:
     """Streams grades with their labels, those of each instruction together.
 
-    A labelled grade with parts has its `result`, for the judge's answers. `with_details` gives
-    every grade its `tags` but the skipped ones, and its `result` if it has parts or failed.
-    `with_chances` gives it its `stratum` and `chance`.
+    A labelled grade with parts has its `result`, for the judge's answers. `chance` is from `draws`.
     """
-    has_result = labels.c.id.is_not(None) & grades.c.fractional
-    if with_details:
-        has_result = grades.c.fractional | (grades.c.status == "failed")
+    matching = reported(project, wanted)
     query = (
         _SCORED.add_columns(
-            sa.case((has_result, grades.c.result)),
-            _tags(connection, skipped_tags) if with_details else sa.null(),
-            draws.stratum(connection, project, wanted) if with_chances else sa.null(),
-            draws.chance(connection, project, wanted) if with_chances else sa.literal(0),
+            sa.case((labels.c.id.is_not(None) & grades.c.fractional, grades.c.result)),
+            sa.null(),
+            sa.literal(0) if chance is None else chance,
             *labels.c[ReportLabel._fields],
         )
         .join_from(grades, labels, grades.c.subject == labels.c.subject, isouter=not only_labelled)
-        .where(*reported(project, wanted))
+        .where(*(beside_labels(connection, matching) if only_labelled else matching))
     )
     for _, same in groupby(stream(connection, query), lambda row: row[0]):
         rows = list(same)
@@ -141,15 +131,27 @@ def by_cluster(
 def samplings_by_batch(
     connection: Connection, project: str, wanted: GradeFilter
 ) -> dict[str, set[StoredSampling]]:
+    in_batches = [*reported(project, wanted), grades.c.batch_id.is_not(None)]
     query = (
         sa.select(grades.c.batch_id, labels.c.sampling)
         .join_from(labels, grades, grades.c.subject == labels.c.subject)
-        .where(*reported(project, wanted), grades.c.batch_id.is_not(None))
+        .where(*beside_labels(connection, in_batches))
     )
     found = defaultdict[str, set[StoredSampling]](set)
     for batch_id, sampling in connection.execute(query.distinct()):
         found[batch_id].add(sampling)
     return found
+
+
+def results_with_parts(
+    connection: Connection, project: str, wanted: GradeFilter, *, only_failed: bool
+) -> Iterator[tuple[str, str, str]]:
+    """Streams the id, status and result of each grade that may have a rubric's parts."""
+    failed = sa.and_(*with_status("failed"))
+    query = sa.select(grades.c.id, grades.c.status, grades.c.result).where(
+        *reported(project, wanted), failed if only_failed else failed | grades.c.fractional
+    )
+    return ((row.id, row.status, row.result) for row in stream(connection, query))
 
 
 def of_batches(connection: Connection, batch_ids: Sequence[str]) -> Iterator[ReportGrade]:
@@ -183,23 +185,6 @@ def item_of(connection: Connection, grade_id: str) -> dict[str, Any]:
 
 @lru_cache(maxsize=64)
 def tag_name(field: str) -> str:
-    """What `ReportGrade.tags` calls a `metadata.<key>` or `fields.<key>`."""
+    """The name of the tag of a `metadata.<key>` or `fields.<key>`."""
     source, _, key = field.partition(".")
     return f"{source}.{shortened(storable(key))}"
-
-
-def tags_with_many_values(connection: Connection, batch_id: str, most: int) -> set[str]:
-    """The names of tags that have over `most` values in the batch's first items alone."""
-    first = item_tags.c.item_id.between(item_id(batch_id, 0), item_id(batch_id, 3 * most))
-    query = sa.select(_TAG_NAME).where(first).group_by(item_tags.c.source, item_tags.c.key)
-    return set(connection.scalars(query.having(sa.func.count(item_tags.c.value.distinct()) > most)))
-
-
-def _tags(connection: Connection, skipped: Collection[str]) -> sa.ScalarSelect[str]:
-    is_sqlite = connection.dialect.name == "sqlite"
-    as_object = sa.func.json_group_object if is_sqlite else sa.func.json_object_agg
-    query = sa.select(sa.cast(as_object(_TAG_NAME, item_tags.c.value), sa.Text))
-    query = query.where(item_tags.c.item_id == grades.c.item_id)
-    if skipped:
-        query = query.where(_TAG_NAME.not_in(sorted(skipped)))
-    return query.scalar_subquery()

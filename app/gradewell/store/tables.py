@@ -45,6 +45,8 @@ NOT_IN_BATCH = "batch_id IS NULL"
 FROM_METADATA = "source = 'metadata'"
 """A query must repeat these to the letter, or SQLite will not use their partial indexes."""
 
+SQLITE_ONLY_INDEX = "ix_grades_reported"
+
 metadata = MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -211,6 +213,38 @@ grades = Table(
     Index(None, "project", "id"),
     Index("ix_grades_unsettled", "status", "id", **_partial(NOT_GRADED)),
     Index("ix_grades_single", "status", "id", **_partial(NOT_IN_BATCH)),
+    # Holds all that reports read, so that they need not page through the results. PostgreSQL limits
+    # the size of an index entry, and so does without.
+    Index(
+        SQLITE_ONLY_INDEX,
+        "project",
+        "id",
+        "batch_id",
+        "trial",
+        "item_id",
+        "cluster",
+        "cost_usd",
+        "created_at",
+        "mode",
+        "status",
+        "error_code",
+        "score",
+        "scale_low",
+        "scale_high",
+        "pass_score",
+        "fractional",
+        "label",
+        "winner",
+        "orders",
+        "passed",
+        "system",
+        "system_b",
+        "rubric_key",
+        "rubric_version",
+        "judge",
+        "turn",
+        "metrics",
+    ).ddl_if(dialect="sqlite"),
 )
 
 # `body` is a `CallRecord` as JSON. A cached call holds only its own few fields there, and takes the

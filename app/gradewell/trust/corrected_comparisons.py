@@ -15,6 +15,7 @@ from gradewell.schemas.grades import GradeFilter
 from gradewell.stats.correcting import FEWEST_CLUSTERS, FEWEST_LABELS, Corrector
 from gradewell.stats.means import Bounds
 from gradewell.stats.sampling import SampleCheck
+from gradewell.store import draws
 from gradewell.store.database import Connection
 from gradewell.store.reports import ReportGrade, normalized_score
 from gradewell.trust.even_samples import with_even_sample
@@ -84,7 +85,8 @@ def _read_side(connection: Connection, paired: PairedSides, side: int) -> _Side 
     (batch_id, system, rubric), tally = paired.sides[side], paired.tally
     project = paired.batches[side].project
     wanted = GradeFilter(batch=batch_id, system=system, rubric=rubric)
-    labelled = list(with_labels(connection, project, wanted, only_labelled=True, with_chances=True))
+    chance = draws.chance(connection, project, wanted)
+    labelled = list(with_labels(connection, project, wanted, only_labelled=True, chance=chance))
     if not any(labels and (labels.sampled or labels.drawn) for _, labels in labelled):
         return None
     scores, passes = (

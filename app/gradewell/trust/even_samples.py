@@ -6,6 +6,7 @@ from gradewell.core.labels import random_number
 from gradewell.reports.labelled_grades import with_labels
 from gradewell.reports.verdicts import LabelledItem
 from gradewell.schemas.grades import GradeFilter
+from gradewell.store import draws
 from gradewell.store.database import Connection
 from gradewell.store.reports import ReportGrade
 
@@ -18,7 +19,8 @@ def with_even_sample(
     A caller's own random sample may lack the items that a filter's queue had labelled already. So
     those are sampled anew, at the rate at which the rest are labelled.
     """
-    labelled = with_labels(connection, project, wanted, only_labelled=True, with_chances=True)
+    chance = draws.chance(connection, project, wanted)
+    labelled = with_labels(connection, project, wanted, only_labelled=True, chance=chance)
     drawn, numbers, sampled = {}, {}, 0
     for grade, labels in labelled:
         if labels and labels.drawn:

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic_core import from_json
 
 from gradewell.core.ids import position_of
+from gradewell.core.names import with_parent_keys
 from gradewell.core.rubrics import plain
 from gradewell.reports.intervals import Scale, interval
-from gradewell.reports.metric_summaries import with_parent_keys
 from gradewell.schemas.comparisons import Difference, MatchBy
 from gradewell.stats.means import ClusteredMean
 from gradewell.stats.precision import SampleMean
