@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import datasets
@@ -58,6 +59,26 @@ def test_a_frame_goes_in_and_comes_out(client):
     assert client.results_frame(batch, status="failed").shape == (0, results.shape[1])
 
 
+def test_an_empty_cell_does_not_change_the_numbers_in_its_column(client):
+    frame = pd.DataFrame(
+        {"question": "Q", "answer": [4, None, 7], "reference": [4, 5.5, 8], "system": [1, 2, None]}
+    )
+
+    batch = client.wait_for_batch(client.create_batch(frame, metrics=["exact_match"]))
+
+    for grades in (client.results(batch), client.grade_bulk(frame, metrics=["exact_match"])):
+        found = [(one.system, one.metrics["exact_match"].value) for one in grades]
+        assert found == [("1", 1), ("2", 0), (None, 0)]
+    assert list(client.results_frame(batch, columns="original")["reference"]) == [4, 5.5, 8]
+
+
+def test_a_streamed_dataset_is_read_by_rows_in_any_format(client):
+    dataset = datasets.Dataset.from_dict({"prompt": ["Q", "Q"], "response": ["A", "B"]})
+
+    for grades in graded_both_ways(client, dataset.to_iterable_dataset().with_format("pandas"))[1]:
+        assert [one.response for one in grades] == ["A", "B"]
+
+
 def test_a_dataset_with_images_and_class_labels(client):
     Path("blue.png").write_bytes(BLUE)
     dataset = datasets.Dataset.from_dict(
@@ -100,3 +121,15 @@ def test_a_notebook_shows_figures_and_keeps_text_as_text(client, judge):
     ]:
         html = record._repr_html_()
         assert (figure in html, "&lt;img src=x&gt;" in html, markup in html) == (True, True, False)
+
+
+def test_a_notebook_calls_the_mean_of_pairs_a_win_rate(client, judge):
+    judge.says("Better. [RESULT] A")
+    pair = {"instruction": "Q", "response_a": "A", "response_b": "B", "fields": {"area": "x"}}
+    batch = client.wait_for_batch(client.create_batch([pair], rubric="clarity"))
+
+    report = client.get_batch_report(batch, group_by=["fields.area", "fields.other"])
+
+    cells = re.findall(r">([^<]+)</t[hd]>", report._repr_html_())
+    assert cells[-5:-1] == ["Win rate of A", "x / (none)", "1", "0"]
+    assert cells[-1].startswith("50%")

@@ -124,7 +124,7 @@ def _progress_lines(alignment: "Alignment") -> Iterator[str]:
 
 
 def _result_lines(alignment: "Alignment") -> Iterator[str]:
-    from gradewell.reports.sentences import format_interval
+    from gradewell.schemas.estimates import format_interval
 
     yield f"Exact agreement with people on {alignment.split.test:,} test items"
     for figure in ("before", "after", "gain") if alignment.version else ("before",):

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from gradewell.cli.documents import Table
 from gradewell.cli.output import one_line
-from gradewell.core.text import as_text, dollars, figure
-from gradewell.reports.sentences import group_name
+from gradewell.core.text import as_text, dollars, figure, group_name
 from gradewell.schemas.batches import Batch
 from gradewell.schemas.comparisons import Comparison, Difference, SideBySide, rows_of
 from gradewell.schemas.estimates import Interval

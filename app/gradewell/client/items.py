@@ -7,7 +7,9 @@ from gradewell.client.tables import Row, rows_of
 from gradewell.core.errors import Invalid
 from gradewell.core.field_names import (
     GROUPS,
+    NAME_FIELDS,
     agent_field,
+    as_name,
     is_media_column,
     usual_field,
     verdict_field,
@@ -64,8 +66,8 @@ def _item(row: Row, places: dict[str, str]) -> dict[str, Any]:
             item.setdefault(field, {})[key] = cell
         elif field in GROUPS and isinstance(cell, dict):
             item[field] = item.get(field, {}) | cell
-        elif field == "id" and isinstance(cell, float) and cell.is_integer():
-            item[field] = int(cell)  # One empty cell makes floats of a column's whole numbers.
+        elif field in NAME_FIELDS:
+            item[field] = as_name(field, cell)
         else:
             item[field] = cell
     for field, sources in images.items():

@@ -14,6 +14,7 @@ from gradewell.core.media import image_type
 Row = dict[str, Any]
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+_EXACT_FLOATS = 2**53
 
 
 class Frame(Protocol):
@@ -63,11 +64,16 @@ def _frame_rows(frame: Any) -> list[Row]:
     headers = [_header(name) for name, _ in columns]
     if twice := [name for name in headers if headers.count(name) > 1]:
         raise Invalid(f"The frame has the column '{twice[0]}' twice.", field="items")
-    cells = [map(_plain, column.array) for _, column in columns]
-    return [
-        {name: math.nan if cell is None else cell for name, cell in zip(headers, row, strict=True)}
-        for row in zip(*cells, strict=True)
-    ]
+    cells = [map(_frame_cell, column.array) for _, column in columns]
+    return [dict(zip(headers, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def _frame_cell(cell: Any) -> Any:
+    """One empty cell makes floats of a column's whole numbers, and 4.0 would not match 4."""
+    value = _plain(cell)
+    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_FLOATS:
+        return int(value)
+    return math.nan if value is None else value
 
 
 def _header(name: Any) -> str:
@@ -78,6 +84,8 @@ def _header(name: Any) -> str:
 def _dataset_rows(dataset: Any) -> list[Row]:
     # Unlike iterating, `to_list` leaves images as their files' bytes. But it skips a transform.
     is_stored = _is_a(dataset, "datasets", "Dataset") and dataset.format["type"] != "custom"
+    if _is_a(dataset, "datasets", "IterableDataset"):
+        dataset = dataset.with_format(None)  # In some formats, it yields tables and not rows.
     features = dataset.features or {}
     return [
         {name: _dataset_cell(cell, features.get(name)) for name, cell in row.items()}

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from gradewell.core.labels import HUMAN_FIELDS
 
 RUBRIC_PARTS = ("criteria", *(f"score{level}_description" for level in range(1, 6)))
 GROUPS = ("fields", "metadata")
 RESPONSE_FIELDS = ("response", "response_a", "response_b")
+NAME_FIELDS = ("id", "system", "system_a", "system_b")
 SHAPE_FIELDS = ("instruction_input", "chosen", "rejected")
 """What `columns` can name beside an item's fields. Reading a row turns them into those."""
 SYSTEM_FIELDS = {"absolute": ("system",), "relative": ("system_a", "system_b")}
@@ -166,3 +168,10 @@ def count_known_headers(headers: Iterable[str], columns: Mapping[str, str]) -> i
 def _column_names(names: Iterable[str]) -> set[str]:
     """Normalised, and with the column in which each dotted path starts."""
     return {normalize_header(one) for name in names for one in (name, name.partition(".")[0])}
+
+
+def as_name(field: str, value: Any) -> Any:
+    """An id or a system that is a number. pandas makes floats of a column that has a blank."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return str(value) if type(value) is float or (type(value) is int and field != "id") else value

@@ -87,6 +87,15 @@ def excerpt(text: str, length: int = 80) -> str:
     return storable(text if len(text) <= length else text[:length] + "…")
 
 
+def group_name(key: Any) -> str:
+    """A group's key on one short line. Those of a list, as of two crossed columns, are joined."""
+    if key and isinstance(key, list):
+        return " / ".join(map(group_name, key))
+    if key is None:
+        return "(none)"
+    return excerpt(" ".join(as_text(key).split()), 60) or "(empty)"
+
+
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"

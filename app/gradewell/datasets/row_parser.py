@@ -10,8 +10,10 @@ from typing import Any
 from gradewell.core.errors import Fault
 from gradewell.core.field_names import (
     GROUPS,
+    NAME_FIELDS,
     RESPONSE_FIELDS,
     RUBRIC_PARTS,
+    as_name,
     is_media_column,
     trim_header,
 )
@@ -22,8 +24,6 @@ from gradewell.datasets.image_columns import ImageColumns
 from gradewell.datasets.media_cells import holds_media
 from gradewell.datasets.paths import find_path
 from gradewell.datasets.rows import Row, Step, is_filled, quoted
-
-_NAME_FIELDS = ("id", "system", "system_a", "system_b")
 
 Groups = dict[str, list[tuple[Any, str]]]
 
@@ -148,7 +148,7 @@ class RowParser:
                         continue
             # NaN, which differs from itself, is how pandas writes a missing value.
             if value is not None and value == value:
-                values[field] = _name(field, value) if field in _NAME_FIELDS else value
+                values[field] = as_name(field, value) if field in NAME_FIELDS else value
         for place, field in self._responses:
             if (value := cells[place]) is not None and value == value:
                 values[field] = value
@@ -194,13 +194,6 @@ def _add_verdict(values: dict[str, Any], field: str, verdict: Any) -> None:
     if not isinstance(by_rubric, dict) or rubric in by_rubric:
         raise ValueError(f"holds a verdict, and so does {group}. Keep one of the two")
     values[group] = by_rubric | {rubric: verdict}
-
-
-def _name(field: str, value: Any) -> Any:
-    """An id or a system that is a number. pandas makes floats of a column that has a blank."""
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return str(value) if type(value) is float or (type(value) is int and field != "id") else value
 
 
 def _merge(values: dict[str, Any], group: str, gathered: dict[str, Any]) -> str | None:

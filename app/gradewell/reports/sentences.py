@@ -2,32 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
-from gradewell.core.text import as_text, excerpt
-from gradewell.schemas.estimates import Estimates, Interval
+from gradewell.core.text import as_text, excerpt, group_name
+from gradewell.schemas.estimates import Estimates, Interval, format_interval
 from gradewell.schemas.reports import PassRate, Summary, WeakSpot
 from gradewell.schemas.trust import Agreed, Agreement, Position
 
 _STRENGTHS = [(0.8, "strong"), (0.6, "good"), (0.4, "moderate"), (0.2, "weak")]
 _MOST_NAMED = 10
-
-
-def format_interval(estimate: Interval, *, percent: bool = False, signed: bool = False) -> str:
-    """Such as "3.20 (likely 3.05 to 3.35)"."""
-    form = f"{{:{'+' * signed}z{'.0%' if percent else '.2f'}}}".format
-    if estimate.low in (None, estimate.high):
-        return form(estimate.value)
-    return f"{form(estimate.value)} (likely {form(estimate.low)} to {form(estimate.high)})"
-
-
-def group_name(key: Any) -> str:
-    """A group's key on one short line. Those of a list, as of two crossed columns, are joined."""
-    if key and isinstance(key, list):
-        return " / ".join(map(group_name, key))
-    if key is None:
-        return "(none)"
-    return excerpt(" ".join(as_text(key).split()), 60) or "(empty)"
 
 
 def weak_spot_sentence(spot: WeakSpot, *, is_pairs: bool) -> str:

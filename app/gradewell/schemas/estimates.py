@@ -27,3 +27,11 @@ class Estimates(Model):
     labels_needed: int | None = Field(
         None, description="About how many more labels would reach `width`."
     )
+
+
+def format_interval(estimate: Interval, *, percent: bool = False, signed: bool = False) -> str:
+    """Such as "3.20 (likely 3.05 to 3.35)"."""
+    form = f"{{:{'+' * signed}z{'.0%' if percent else '.2f'}}}".format
+    if estimate.low in (None, estimate.high):
+        return form(estimate.value)
+    return f"{form(estimate.value)} (likely {form(estimate.low)} to {form(estimate.high)})"

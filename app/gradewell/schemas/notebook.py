@@ -9,10 +9,10 @@ from html import escape
 from typing import Any
 
 from gradewell.core.image_parts import response_as_text
-from gradewell.core.text import as_text, dollars, excerpt, figure
+from gradewell.core.text import as_text, dollars, excerpt, figure, group_name
 from gradewell.schemas.batches import Batch, Counts
 from gradewell.schemas.comparisons import Comparison, Difference, SideBySide, rows_of
-from gradewell.schemas.estimates import Interval
+from gradewell.schemas.estimates import Interval, format_interval
 from gradewell.schemas.grades import Grade
 from gradewell.schemas.reports import Group, Report, Summary
 
@@ -119,13 +119,15 @@ def _report(report: Report, title: str) -> Iterator[_Html]:
         [(verdict, count, _bar(count / most)) for verdict, count in report.distribution.items()],
     )
     yield _table(["Failure", "Grades"], list(report.errors.items()))
-    yield _summaries("System", report.systems.items())
-    yield _summaries("Part", report.parts.items())
-    yield _summaries("Group", ((_group_title(one), one) for one in report.groups))
+    is_pairs = report.position is not None
+    groups = [(_group_title(one), one) for one in report.groups]
+    yield _summaries("System", report.systems.items(), is_pairs=is_pairs)
+    yield _summaries("Part", report.parts.items(), is_pairs=is_pairs)
+    yield _summaries("Group", groups, is_pairs=is_pairs)
     yield _table(
         ["Metric", "Items", "Failed", "Value", "Pass rate"],
         [
-            (name, one.count, one.failed, one.value, _interval(one.pass_rate, ".0%"))
+            (name, one.count, one.failed, one.value, _interval(one.pass_rate, percent=True))
             for name, one in report.metrics.items()
         ],
     )
@@ -137,21 +139,24 @@ def _report(report: Report, title: str) -> Iterator[_Html]:
 
 
 def _group_title(group: Group) -> str:
-    start = f"{group.start:%Y-%m-%d %H:%M}" if group.start else ""
-    return f"{start} {_text(group.key, 80) or ''}".strip()
+    if group.start is None:
+        return group_name(group.key)
+    start = f"{group.start:%Y-%m-%d %H:%M}"
+    return start if group.key is None else f"{start} {group_name(group.key)}"
 
 
-def _summaries(title: str, summaries: Iterable[tuple[str, Summary]]) -> _Html:
+def _summaries(title: str, summaries: Iterable[tuple[str, Summary]], *, is_pairs: bool) -> _Html:
+    mean = "Mean" if not is_pairs else "Win rate" if title == "System" else "Win rate of A"
     return _table(
-        [title, "Graded", "Failed", "Mean", "Corrected mean", "Pass rate"],
+        [title, "Graded", "Failed", mean, "Corrected", "Pass rate"],
         [
             (
                 name or "(none)",
                 one.counts.graded,
                 one.counts.failed,
-                _interval(one.mean.judge),
-                _interval(one.mean.corrected),
-                _interval(one.pass_rate.judge, ".0%"),
+                _interval(one.mean.judge, percent=is_pairs),
+                _interval(one.mean.corrected, percent=is_pairs),
+                _interval(one.pass_rate.judge, percent=True),
             )
             for name, one in summaries
         ],
@@ -201,15 +206,12 @@ def _side_by_side(found: SideBySide) -> Iterator[_Html]:
 
 
 def _change(difference: Difference | None) -> str | None:
-    return _interval(difference.difference, "+z.2f") if difference else None
+    change = difference.difference if difference else None
+    return format_interval(change, signed=True) if change else None
 
 
-def _interval(interval: Interval | None, form: str = "z.2f") -> str | None:
-    if interval is None:
-        return None
-    if interval.low is None or interval.high is None or interval.low == interval.high:
-        return format(interval.value, form)
-    return f"{interval.value:{form}} (likely {interval.low:{form}} to {interval.high:{form}})"
+def _interval(interval: Interval | None, *, percent: bool = False) -> str | None:
+    return format_interval(interval, percent=percent) if interval else None
 
 
 def _counts(counts: Counts) -> str:

@@ -12,9 +12,8 @@ from gradewell.core.errors import NotFound
 from gradewell.core.ids import position_of
 from gradewell.core.verdicts import WIN_SCORES, Mode
 from gradewell.reports.intervals import interval
-from gradewell.reports.sentences import format_interval
 from gradewell.reports.verdicts import verdict_of
-from gradewell.schemas.estimates import Interval
+from gradewell.schemas.estimates import Interval, format_interval
 from gradewell.schemas.trust import Audit, AuditExample, Check, CheckName
 from gradewell.stats.means import ClusteredMean
 from gradewell.store.database import Connection

@@ -11,7 +11,6 @@ from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
 from gradewell.datasets.export_stream import exported
-from gradewell.reports.sentences import format_interval
 from gradewell.schemas.comparisons import (
     Comparison,
     ComparisonExport,
@@ -20,6 +19,7 @@ from gradewell.schemas.comparisons import (
     Move,
     Sides,
 )
+from gradewell.schemas.estimates import format_interval
 from gradewell.schemas.setups import Change
 from gradewell.schemas.shared_rubrics import (
     RubricPair,

@@ -11,8 +11,9 @@ from gradewell.library.versions import Library
 from gradewell.reports.agreement import agreement_of
 from gradewell.reports.intervals import interval, without_bounds
 from gradewell.reports.labelled_grades import ItemLabels, has_random_sample, with_labels
-from gradewell.reports.sentences import format_interval, set_aside_note
+from gradewell.reports.sentences import set_aside_note
 from gradewell.reports.verdicts import LabelledItem
+from gradewell.schemas.estimates import format_interval
 from gradewell.schemas.grades import GradeFilter, JudgeUsed
 from gradewell.schemas.trust import RubricAgreement, Standing
 from gradewell.stats.means import Bounds, ClusteredMean

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gradewell.core.text import as_text
-from gradewell.reports.sentences import group_name
+from gradewell.core.text import as_text, group_name
 from gradewell.schemas.batches import Batch
 from gradewell.schemas.reports import Report, Summary
 from gradewell.web.rendering import address
