@@ -12,6 +12,14 @@ from tests.support.operating import Scrape, close, holder, log_lines
 from tests.support.processes import running
 from tests.support.scripted_judge import Gate
 
+# Tells how many sockets a command gets, besides its own input and output.
+METRIC = """
+async def inherited(response, runner):
+    done = await runner.run(["sh", "-c", "readlink /proc/$$/fd/[12]; echo; readlink /proc/$$/fd/*"])
+    own, every = (set(part.split()) for part in done.stdout.split("\\n\\n"))
+    return sum(name.startswith("socket:") for name in every - own)
+"""
+
 
 def children(service):
     return [line["pid"] for line in log_lines(service, message="process started")]
@@ -26,17 +34,22 @@ def is_running(pid):
 
 
 def test_two_processes_act_as_one_service(configure, judge):
-    configure(max_concurrency=3)
+    Path("checks.py").write_text(METRIC)
+    metric = {"source_file": "checks.py", "sandbox": False}
+    configure({"metrics": {"inherited": metric}}, max_concurrency=3)
     with running("serve", "--port", 0, "--workers", 2) as service, ExitStack() as stack:
         pool = stack.enter_context(ThreadPoolExecutor(8))
         one, other = stack.enter_context(Api(service.url)), stack.enter_context(Api(service.url))
 
         # Connections go to the children in turn, and a scrape of either counts both.
-        one.grade(response="1"), other.grade(response="2")
+        first, _ = one.grade(response="1", metrics=["inherited"]), other.grade(response="2")
         eventually(lambda: len(log_lines(service, status=201)) == 2)
         assert {line["pid"] for line in log_lines(service, status=201)} == set(children(service))
         scrape = Scrape(one)
         assert [scrape(name) for name in ("grades_total", "build_info", "workers")] == [2, 1, 2]
+
+        # A metric's command gets neither the channel to the parent nor a caller's connection.
+        assert first["metrics"]["inherited"]["value"] == 0
 
         # A trace's spans are joined, whichever child got them.
         match = {"gen_ai.operation.name": "invoke_agent"}

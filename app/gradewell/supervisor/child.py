@@ -81,6 +81,7 @@ def _take_connections(http: server.Server, source: socket.socket) -> None:
     def receive() -> None:
         message, files, _, _ = socket.recv_fds(source, 1, 1)
         for file in files:
+            os.set_inheritable(file, False)  # Or a metric's process would get the connection.
             task = loop.create_task(adopt(socket.socket(fileno=file)))
             adopting.add(task)
             task.add_done_callback(adopting.discard)

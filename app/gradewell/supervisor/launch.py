@@ -1,7 +1,9 @@
 """What a child is started with. The parent imports this, and none of the service's libraries."""
 
+import os
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from gradewell.server import RunningService
 
 OnStart = Callable[["RunningService"], Awaitable[None]]
+
+_STDERR = 2
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,20 @@ class Launch:
 
 
 def run_child(launch: Launch, channel: socket.socket, connections: socket.socket) -> None:
+    _close_files_on_exec()
     collector.while_importing()
     logs.start(*log_settings(), with_pid=True)
     from gradewell.supervisor.child import run
 
     run(launch, channel, connections)
+
+
+def _close_files_on_exec() -> None:
+    """Keeps what the parent handed over, such as the channel, from the programs that this starts.
+
+    uvloop gives every inheritable file to a subprocess, and bubblewrap lets it into the sandbox.
+    """
+    for file in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
+        if file > _STDERR:
+            with suppress(OSError):  # The listing's own is closed by now.
+                os.set_inheritable(file, False)
