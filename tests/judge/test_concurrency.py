@@ -107,3 +107,17 @@ def test_the_limit_halves_each_time_that_a_server_drops_all_its_calls():
         limits.append(limit.slots.limit)
 
     assert limits == [16, 8, 4, 2]
+
+
+def test_idle_time_is_not_taken_for_a_stall(monkeypatch):
+    clock = Simulation(monkeypatch)
+    limit = concurrency.ConcurrencyLimit(5, slow_seconds=15)
+    clock.now += 3600
+
+    # A call may wait for a budget, a rate or another process between its slot and its start.
+    assert [limit.try_acquire() for _ in range(6)] == [True] * 5 + [False]
+    limit.started()
+    assert limit.wait_for(20) == 0
+
+    clock.now += 10
+    assert limit.wait_for(20) == 30

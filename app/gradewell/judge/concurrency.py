@@ -42,6 +42,12 @@ class ConcurrencyLimit:
         self._replies: deque[tuple[float, float]] = deque(maxlen=1024)
         self._progress_at = time.monotonic()
 
+    def try_acquire(self) -> bool:
+        """Takes a slot if one is free."""
+        if not self.slots.taken:  # The judge was idle until now, which is not a stall.
+            self._progress_at = time.monotonic()
+        return self.slots.try_acquire()
+
     def started(self) -> float:
         """Notes that a call is being sent, and returns the time to pass to the other methods."""
         moment = time.monotonic()

@@ -85,7 +85,7 @@ class Sender:
         is_retry: bool,
     ) -> None:
         slots, rate_limiter = self.concurrency.slots, self.rate_limiter
-        if not slots.try_acquire():
+        if not self.concurrency.try_acquire():
             await call_context.queue(
                 slots.acquire(call_context.lane, first=is_retry), self.longest_wait
             )
