@@ -1,10 +1,13 @@
+from itertools import count
+
 import pytest
 
 from gradewell import Client
-from gradewell.reports import columns, whole
+from gradewell.reports import columns, reading, whole
 from gradewell.stats import slices
 from gradewell.store import report_pages
-from tests.support.api import items, number, refused
+from tests.support.api import items, number, ok, refused
+from tests.support.scripted_judge import Gate
 
 LONG = "You are a helpful assistant. " * 10
 
@@ -136,3 +139,50 @@ def test_a_report_does_not_depend_on_where_its_pages_end(working, judge, monkeyp
     for report in whole:
         assert report["counts"] == {"total": 24, "graded": 23, "failed": 1, "pending": 0}
         assert [(spot["value"], spot["n"]) for spot in report["weak_spots"]] == [(0, 8)]
+
+
+def between_reads(monkeypatch, change):
+    """Makes pages of three grades, and calls `change` once, before the second's tags are read."""
+    read_tags, pages = report_pages.read_tags, count(1)
+
+    def read_after_change(*arguments):
+        if next(pages) == 2:
+            change()
+        return read_tags(*arguments)
+
+    monkeypatch.setattr(report_pages, "PAGE_ROWS", 3)
+    monkeypatch.setattr(reading, "_PAGES_AT_ONCE", 1)
+    monkeypatch.setattr(report_pages, "read_tags", read_after_change)
+
+
+def test_grades_that_finish_during_a_report_count_as_their_page_found_them(
+    working, judge, monkeypatch
+):
+    gate = Gate(lambda seen: f"[RESULT] {1 + number(seen) % 3}")
+    judge.says(gate)
+    batch = working.submit([one | {"metadata": {"area": n % 3}} for n, one in enumerate(items(9))])
+
+    def finish():
+        gate.open = True
+        label = {"grade_id": working.results(working.stopped(batch))[0]["id"], "score": 1}
+        working.post("/v1/labels", json=label).raise_for_status()
+
+    between_reads(monkeypatch, finish)
+    report = working.fetch(f"/v1/batches/{batch['id']}/report", group_by="metadata.area")
+
+    assert report["counts"] == {"total": 9, "graded": 3, "failed": 0, "pending": 6}
+    assert means(report) == [(0, 1), (1, 2), (2, 3)]
+    assert report["agreement"]["n"] == 0
+
+
+def test_a_batch_can_be_deleted_during_a_report(working, judge, monkeypatch):
+    rows = [(1 + n % 3, {"metadata": {"area": n % 3}}) for n in range(9)]
+    first, second = (graded(working, judge, rows).removesuffix("/report") for _ in range(2))
+
+    between_reads(monkeypatch, lambda: ok(working.delete(first), 204))
+    report = working.fetch("/v1/reports", group_by="metadata.area")
+    assert report["counts"]["total"] == 6 + 9
+    assert [mean for key, mean in means(report) if key is not None] == [1, 2, 3]
+
+    between_reads(monkeypatch, lambda: ok(working.delete(second), 204))
+    refused(working.get(f"{second}/report"), 404, "not_found")

@@ -34,7 +34,10 @@ async def batch_report(
         message = f"'{excerpt(rubric)}' is not among this batch's rubrics: {known}."
         raise Invalid(message, field="rubric")
     query = ReportQuery(batch=batch_id, width=width, group_by=list(group_by), rubric=rubric)
-    return await report(backend, caller, query)
+    result = await report(backend, caller, query)
+    # If it was deleted meanwhile, the report is of only some of its grades.
+    await backend.database.read(states.existing, caller, batch_id)
+    return result
 
 
 async def report(backend: Backend, caller: Caller, query: ReportQuery) -> Report:

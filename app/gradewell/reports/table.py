@@ -13,7 +13,7 @@ from gradewell.reports.labelled_grades import ItemLabels
 from gradewell.reports.verdicts import verdict_of
 from gradewell.stats.categorical import Categorical, Integers
 from gradewell.stats.resampling import Array
-from gradewell.store.arrays import Ids
+from gradewell.store.arrays import Ids, id_at
 from gradewell.store.report_pages import EPOCH, GradePage
 from gradewell.store.reports import ReportGrade
 
@@ -56,33 +56,30 @@ class GradeTable:
     labelled: dict[int, Labelled] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pages: Sequence[GradePage]) -> "tuple[GradeTable, Integers]":
-        """Also returns, for each row, where it is among all the pages' rows."""
-        ids = np.concatenate([page.ids for page in pages])
-        by_id = np.argsort(ids, kind="stable")
-        clusters = np.concatenate([page.clusters for page in pages])[by_id]
-        places = np.argsort(clusters, kind="stable")
-        order = by_id[places]
+    def of(cls, pages: Sequence[GradePage]) -> "GradeTable":
+        """The pages must be in the order of their ids."""
+        clusters = np.concatenate([page.clusters for page in pages])
+        order = np.argsort(clusters, kind="stable").astype(np.int32)
+        clusters = clusters[order]
         kinds = Categorical.joined([page.kinds for page in pages]).take(order)
         costs = np.concatenate([page.costs for page in pages])[order]
         costs[np.array([kind.status == "pending" for kind in kinds.values], bool)[kinds.codes]] = 0
         times = np.concatenate([page.times for page in pages])[order]
         metrics = Categorical.joined([page.metrics for page in pages]).take(order)
-        return cls(ids[by_id], places, clusters[places], costs, times, metrics, kinds), order
+        ids = np.concatenate([page.ids for page in pages])
+        return cls(ids, order, clusters, costs, times, metrics, kinds)
 
-    @property
+    @cached_property
     def everything(self) -> Selection:
         return Selection.of(np.arange(len(self.ids)))
 
     def id_of(self, row: int) -> str:
-        found: bytes = self.ids[self.places[row]]
-        return found.decode()
+        return id_at(self.ids, self.places[row])
 
     def row_of(self, grade_id: str) -> int | None:
         """None for a grade that was made or came to match after the table was read."""
-        place = int(self.ids.searchsorted(grade_id.encode()))
-        is_found = place < len(self.ids) and self.ids[place] == grade_id.encode()
-        return int(self._rows[place]) if is_found else None
+        place = int(self.ids.searchsorted(bytes.fromhex(grade_id)))
+        return int(self._rows[place]) if id_at(self.ids, place) == grade_id else None
 
     def grade(self, row: int) -> ReportGrade:
         """A labelled row, with what a tally needs of it."""

@@ -18,18 +18,23 @@ class TagTable:
     """
 
     def __init__(self, pages: Sequence[TagPage], order: Integers) -> None:
-        items, owners, self._size = [], [], 0
-        for page in pages:
-            items.append(page.items + self._size)
-            owners.append(page.owners + self._size)
+        items, self._size = [], 0
+        pieces = defaultdict[str, list[tuple[Integers, Integers]]](list)
+        tags = Categorical.joined([page.tags for page in pages])
+        ends = np.cumsum([len(page.owners) for page in pages])
+        for page, codes in zip(pages, np.split(tags.codes, ends[:-1]), strict=True):
+            before = np.int32(self._size)
+            items.append(page.items + before)
+            for name, places in page.tags.map(lambda tag: tag[0]).split():
+                pieces[name].append((page.owners[places] + before, codes[places]))
             self._size += int(page.owners.max(initial=0)) + 1
         self._items: Integers = np.concatenate(items)[order]
-        tags, owner_of = Categorical.joined([page.tags for page in pages]), np.concatenate(owners)
         self._tags = tags.values
-        self._by_name = {
-            name: (owner_of[places], tags.codes[places])
-            for name, places in tags.map(lambda tag: tag[0]).split()
-        }
+        self._by_name: dict[str, tuple[Integers, Integers]] = {}
+        while pieces:
+            name, own = pieces.popitem()
+            owners, own_codes = zip(*own, strict=True)
+            self._by_name[name] = np.concatenate(owners), np.concatenate(own_codes)
 
     def column(self, name: str, rows: Integers) -> Categorical[str | None]:
         """None where the item has no such tag."""

@@ -4,6 +4,7 @@ The database packs each column into one text. That is several times quicker than
 for each row and column, and other threads can run meanwhile.
 """
 
+from binascii import unhexlify
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
@@ -18,9 +19,10 @@ from gradewell.stats.categorical import Categorical, combinations
 from gradewell.store.database import Connection
 
 Ids = NDArray[np.bytes_]
+"""Each is the 16 bytes that an id spells in hex."""
 Column = sa.ColumnElement[Any]
 
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 60
 _USUAL_SHARE = 0.95
 
 
@@ -30,7 +32,12 @@ def packed_ids(column: Column) -> Column:
 
 
 def unpack_ids(text: str | None) -> Ids:
-    return np.frombuffer((text or "").encode(), "S32")
+    return np.frombuffer(unhexlify(text or ""), "S16")
+
+
+def id_at(ids: Ids, place: int) -> str:
+    """By a slice, since NumPy drops the last zero bytes of a single element."""
+    return ids[place : place + 1].tobytes().hex()
 
 
 def packed(connection: Connection, column: Column) -> Column:

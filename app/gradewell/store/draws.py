@@ -107,20 +107,22 @@ def _ends_of_live_samples(
     connection: Connection, project: str, wanted: GradeFilter, rubric: sa.ColumnElement[Any]
 ) -> Iterator[tuple[str, datetime]]:
     """For each rubric whose live grades were given random labels, the last time that they cover."""
-    live = [*reported(project, wanted), grades.c.batch_id.is_(None)]
+    matching, is_live = reported(project, wanted), grades.c.batch_id.is_(None)
     given, newest = labels.c.created_at, sa.func.max(grades.c.created_at)
     query = (
         sa.select(grades.c.rubric_key, sa.func.count(grades.c.id.distinct()), newest)
         .add_columns(sa.func.min(given), sa.func.max(given))
         .join_from(labels, grades, grades.c.subject == labels.c.subject)
-        .where(*beside_labels(connection, live), labels.c.sampling.in_(["random", "imported"]))
+        .where(*beside_labels(connection, matching), is_live)
+        .where(labels.c.sampling.in_(["random", "imported"]))
         .group_by(grades.c.rubric_key)
     )
     for key, count, newest_labelled, first, last in connection.execute(query).all():
         end = max(last, newest_labelled)
         if first < newest_labelled:
             later = sa.func.count().filter(grades.c.created_at > end)
-            sizes = sa.select(sa.func.count(), later, newest).where(*live, rubric == (key or ""))
+            sizes = sa.select(sa.func.count(), later, newest)
+            sizes = sizes.where(*matching, is_live, rubric == (key or ""))
             total, newer, newest_of_all = connection.execute(sizes).one()
             if newer and newer * count <= _LABELS_OVERDUE * (total - newer):
                 end = newest_of_all

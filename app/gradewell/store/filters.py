@@ -78,8 +78,11 @@ def beside_labels(connection: sa.Connection, on_grades: list[Any]) -> list[Any]:
     some = sa.select(labels.c.id).limit(_MANY_LABELS).subquery()
     count = connection.scalar(sa.select(sa.func.count()).select_from(some)) or 0
     more = sa.select(grades.c.id).where(*on_grades).offset(count).limit(1)
-    if count == _MANY_LABELS or connection.scalar(more) is None:
+    if count == _MANY_LABELS:
         return on_grades
+    if connection.scalar(more) is None:
+        # On their own, the conditions can be tested in an index, without reading each grade.
+        return [grades.c.id.in_(sa.select(grades.c.id).where(*on_grades).correlate(None))]
     # No index can serve a condition within a CASE.
     hidden = sa.case((sa.and_(*on_grades), True), else_=False)
     return [hidden, grades.c.subject.in_(sa.select(labels.alias().c.subject))]

@@ -1,5 +1,6 @@
 """Reads the grades of a report, and their items' tags, as arrays, a range of ids at a time."""
 
+import re
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from gradewell.store.arrays import (
     Column,
     Ids,
     PackedCategories,
+    id_at,
     packed,
     packed_ids,
     unpack,
@@ -40,7 +42,9 @@ _KIND = (
 _BLANK = ReportGrade._make([None] * len(ReportGrade._fields))
 _TAG_NAME = item_tags.c.source + "." + item_tags.c.key
 # A key may hold any character, so its length tells where the value begins.
-_TAG = sa.cast(sa.func.length(item_tags.c.key), sa.Text) + " " + _TAG_NAME + item_tags.c.value
+_KEY_LENGTH = sa.cast(sa.func.length(item_tags.c.key), sa.Text)
+_TAG = _KEY_LENGTH + item_tags.c.source + item_tags.c.key + item_tags.c.value
+_TAG_PARTS = re.compile(r"(\d+)(metadata|fields)")
 
 
 class Sampling(NamedTuple):
@@ -56,10 +60,9 @@ class Sampling(NamedTuple):
 
 
 class GradePage(NamedTuple):
-    """Each array has a row for each grade."""
+    """Each array has a row for each grade, in the order of their ids."""
 
     ids: Ids
-    item_ids: Ids
     clusters: Integers
     costs: Array
     """NaN where it is not known."""
@@ -98,7 +101,10 @@ def in_page(project: str, wanted: GradeFilter, after: str, last: str | None) -> 
     return reported(project, wanted, IdRange(first, last, is_dense=bool(after)))
 
 
-def read_grades(connection: Connection, where: list[Column], sampling: Sampling) -> GradePage:
+def read_grades(
+    connection: Connection, where: list[Column], sampling: Sampling
+) -> tuple[GradePage, Ids]:
+    """Also returns each grade's item. One statement reads all columns, so that their rows agree."""
     of_kind = {name: grades.c[name] for name in _KIND} | sampling._asdict()
     of_kind["turn"] = sa.case((grades.c.turn.is_not(None), 0))
     own = {"created_at": grades.c.created_at, "metrics": grades.c.metrics}
@@ -114,15 +120,18 @@ def read_grades(connection: Connection, where: list[Column], sampling: Sampling)
     columns = categories.unpack(texts)
     times = np.array([_microseconds(text) for text in columns["created_at"].values], np.int64)
     kinds = zipped([columns[name] for name in of_kind])
-    return GradePage(
-        unpack_ids(ids),
-        unpack_ids(item_ids),
-        np.array(unpack(clusters), np.int64),
-        np.array(unpack(costs), float),
-        times[columns["created_at"].codes],
-        columns["metrics"],
-        kinds.map(lambda values: _BLANK._replace(**dict(zip(of_kind, values, strict=True)))),
+    grade_ids = unpack_ids(ids)
+    order = np.argsort(grade_ids, kind="stable")
+    kinds = kinds.map(lambda values: _BLANK._replace(**dict(zip(of_kind, values, strict=True))))
+    page = GradePage(
+        grade_ids[order],
+        np.array(unpack(clusters), np.int64)[order],
+        np.array(unpack(costs), float)[order],
+        times[columns["created_at"].codes[order]],
+        columns["metrics"].take(order),
+        kinds.take(order),
     )
+    return page, unpack_ids(item_ids)[order]
 
 
 def read_tags(
@@ -137,9 +146,12 @@ def read_tags(
     owner_ids = unpack_ids(ids)
     starts = run_starts(owner_ids)
     # One item's tags are adjacent as a rule, so that only the first of each run need be looked up.
-    known = np.concatenate([np.array([b""], "S32"), np.sort(owner_ids[starts], kind="stable")])
-    owners = np.searchsorted(known, owner_ids[starts]).astype(np.int32)
-    items = np.searchsorted(known, item_ids).clip(max=len(known) - 1).astype(np.int32)
+    known = np.concatenate(
+        [np.zeros(1, "S16"), np.sort(owner_ids[starts], kind="stable")]
+    )
+    smallest: np.dtype[Any] = np.min_scalar_type(len(known))
+    owners = np.searchsorted(known, owner_ids[starts]).astype(smallest)
+    items = np.searchsorted(known, item_ids).clip(max=len(known) - 1).astype(smallest)
     items[known[items] != item_ids] = 0
     tags = Categorical.of(unpack(texts)).map(_name_and_value)
     return TagPage(items, np.repeat(owners, np.diff(starts, append=len(owner_ids))), tags)
@@ -155,7 +167,10 @@ def tags_with_many_values(connection: Connection, item_ids: Collection[str], mos
 def _of_items(where: list[Column], item_ids: Ids) -> Column:
     """Where the grades are of most of the items in a stretch of one batch, that is read whole."""
     if len(item_ids):
-        first, last = (one.decode() for one in np.sort(item_ids, kind="stable")[[0, -1]])
+        first, last = (
+            id_at(item_ids, int(item_ids.argmin())),
+            id_at(item_ids, int(item_ids.argmax())),
+        )
         span = position_of(last) - position_of(first)
         if item_id(first, 0) == item_id(last, 0) and span < 3 * len(item_ids):
             return item_tags.c.item_id.between(first, last)
@@ -163,9 +178,8 @@ def _of_items(where: list[Column], item_ids: Ids) -> Column:
 
 
 def _name_and_value(text: str) -> tuple[str, str]:
-    length, _, rest = text.partition(" ")
-    end = rest.index(".") + 1 + int(length)
-    return rest[:end], rest[end:]
+    _, length, source, rest = _TAG_PARTS.split(text, maxsplit=1)
+    return f"{source}.{rest[: int(length)]}", rest[int(length) :]
 
 
 def _microseconds(text: Any) -> int:
