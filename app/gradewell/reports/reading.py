@@ -89,12 +89,12 @@ class GradeReader:
     ) -> tuple[GradePage, TagPage]:
         where = report_pages.in_page(self._project, self._query, after, last)
         grades, items = report_pages.read_grades(connection, where, self._sampling)
-        if not self._needs_tags:
+        if not (self._needs_tags and len(items)):
             return grades, TagPage.empty(len(items))
         # Ids and free text would be read for every grade, only to be dropped.
         is_batch = self._query.batch is not None
         skipped = self._of_batch if is_batch else self._many_valued(connection, grades, items)
-        return grades, report_pages.read_tags(connection, where, items, skipped - self._grouped)
+        return grades, report_pages.read_tags(connection, items, skipped - self._grouped)
 
     def _many_valued(self, connection: Connection, grades: GradePage, items: Ids) -> set[str]:
         """The tags with too many values for weak spots, under every rubric of the page."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from gradewell.stats.categorical import Categorical, combinations
 from gradewell.store.database import Connection
@@ -38,6 +38,15 @@ def unpack_ids(text: str | None) -> Ids:
 def id_at(ids: Ids, place: int) -> str:
     """By a slice, since NumPy drops the last zero bytes of a single element."""
     return ids[place : place + 1].tobytes().hex()
+
+
+def is_among(connection: Connection, column: Column, ids: Ids) -> Column:
+    """The ids go as one parameter, as there may be more than a statement can have."""
+    texts = ids.tobytes().hex(" ", 16).split()
+    if connection.dialect.name == "sqlite":
+        rows = sa.func.json_each(to_json(texts).decode()).table_valued("value")
+        return column.in_(sa.select(rows.c.value))
+    return column == sa.any_(sa.literal(texts, sa.ARRAY(sa.Text)))
 
 
 def packed(connection: Connection, column: Column) -> Column:

@@ -57,7 +57,9 @@ def with_status(status: GradeStatus | None) -> list[Any]:
 
 def conditions(project: str, wanted: GradeFilter, ids: IdRange = _ALL_IDS) -> list[Any]:
     listed = [SHOWN] if wanted.batch or wanted.search else [SHOWN, _NOT_FOR_ALIGNMENT]
-    return [grades.c.project == project, *listed, *matching(wanted, ids, project)]
+    # The few that are not graded have an index. SQLite passes it over if the project's can serve.
+    owner = grades.c.project if wanted.status in (None, "graded") else grades.c.project + ""
+    return [owner == project, *listed, *matching(wanted, ids, project)]
 
 
 def reported(project: str, wanted: GradeFilter, ids: IdRange = _ALL_IDS) -> list[Any]:

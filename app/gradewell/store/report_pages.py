@@ -18,6 +18,7 @@ from gradewell.store.arrays import (
     Ids,
     PackedCategories,
     id_at,
+    is_among,
     packed,
     packed_ids,
     unpack,
@@ -119,10 +120,11 @@ def read_grades(
     ids, item_ids, clusters, costs, *texts = connection.execute(query.where(*where)).one()
     columns = categories.unpack(texts)
     times = np.array([_microseconds(text) for text in columns["created_at"].values], np.int64)
-    kinds = zipped([columns[name] for name in of_kind])
+    kinds = zipped([columns[name] for name in of_kind]).map(
+        lambda values: _BLANK._replace(**dict(zip(of_kind, values, strict=True)))
+    )
     grade_ids = unpack_ids(ids)
     order = np.argsort(grade_ids, kind="stable")
-    kinds = kinds.map(lambda values: _BLANK._replace(**dict(zip(of_kind, values, strict=True))))
     page = GradePage(
         grade_ids[order],
         np.array(unpack(clusters), np.int64)[order],
@@ -134,21 +136,17 @@ def read_grades(
     return page, unpack_ids(item_ids)[order]
 
 
-def read_tags(
-    connection: Connection, where: list[Column], item_ids: Ids, skipped: Collection[str]
-) -> TagPage:
-    """The tags of the items of the grades that `read_grades` found, but those of some names."""
+def read_tags(connection: Connection, item_ids: Ids, skipped: Collection[str]) -> TagPage:
+    """The tags of one or more items, but those of some names."""
     query = sa.select(packed_ids(item_tags.c.item_id), packed(connection, _TAG))
-    query = query.where(_of_items(where, item_ids))
+    query = query.where(_of_items(connection, item_ids))
     for source, _, key in sorted(name.partition(".") for name in skipped):
         query = query.where((item_tags.c.key != key) | (item_tags.c.source != source))
     ids, texts = connection.execute(query).one()
     owner_ids = unpack_ids(ids)
     starts = run_starts(owner_ids)
     # One item's tags are adjacent as a rule, so that only the first of each run need be looked up.
-    known = np.concatenate(
-        [np.zeros(1, "S16"), np.sort(owner_ids[starts], kind="stable")]
-    )
+    known = np.concatenate([np.zeros(1, "S16"), np.sort(owner_ids[starts], kind="stable")])
     smallest: np.dtype[Any] = np.min_scalar_type(len(known))
     owners = np.searchsorted(known, owner_ids[starts]).astype(smallest)
     items = np.searchsorted(known, item_ids).clip(max=len(known) - 1).astype(smallest)
@@ -164,17 +162,13 @@ def tags_with_many_values(connection: Connection, item_ids: Collection[str], mos
     return set(connection.scalars(query.having(sa.func.count(item_tags.c.value.distinct()) > most)))
 
 
-def _of_items(where: list[Column], item_ids: Ids) -> Column:
-    """Where the grades are of most of the items in a stretch of one batch, that is read whole."""
-    if len(item_ids):
-        first, last = (
-            id_at(item_ids, int(item_ids.argmin())),
-            id_at(item_ids, int(item_ids.argmax())),
-        )
-        span = position_of(last) - position_of(first)
-        if item_id(first, 0) == item_id(last, 0) and span < 3 * len(item_ids):
-            return item_tags.c.item_id.between(first, last)
-    return item_tags.c.item_id.in_(sa.select(grades.c.item_id).where(*where))
+def _of_items(connection: Connection, item_ids: Ids) -> Column:
+    """Where they are most of the items in a stretch of one batch, that is read whole."""
+    first, last = id_at(item_ids, int(item_ids.argmin())), id_at(item_ids, int(item_ids.argmax()))
+    span = position_of(last) - position_of(first)
+    if item_id(first, 0) == item_id(last, 0) and span < 3 * len(item_ids):
+        return item_tags.c.item_id.between(first, last)
+    return is_among(connection, item_tags.c.item_id, item_ids)
 
 
 def _name_and_value(text: str) -> tuple[str, str]:
