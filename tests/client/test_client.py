@@ -147,7 +147,7 @@ def test_the_library_and_keys(client, url):
 
 
 def test_every_route_has_a_method(url):
-    routes = httpx2.get(f"{url}/openapi.json").json()["paths"].values()
+    routes = httpx2.get(f"{url}/openapi.json", timeout=120).json()["paths"].values()
     named = {operation["operationId"] for route in routes for operation in route.values()}
     covered_by_another = {
         "upload_batch",

@@ -200,7 +200,8 @@ def find_all(connection: Connection, ids: Sequence[str]) -> list[GradeRecord]:
 def page(connection: Connection, project: str, query: GradeQuery) -> Page[Grade]:
     """Newest first, but a batch's in input order."""
     cursor = query.after(ID_PATTERN)
-    select = grades.select().where(*conditions(project, query, IdRange(cursor or "")))
+    ids = IdRange(first=cursor) if cursor and query.batch else IdRange()
+    select = grades.select().where(*conditions(project, query, ids))
     if cursor:
         select = select.where(grades.c.id != cursor if query.batch else grades.c.id < cursor)
     select = select.order_by(grades.c.id if query.batch else grades.c.id.desc())
