@@ -54,6 +54,7 @@ def test_record(database_url, configure, judge, monkeypatch, request):
         record = {"key": close(api)}
         paths = [*library(api), *grades(api), *batches(api), *analyses(api)]
         paths += [*monitors(api), *people(api, record)]
+        upload_without_starting(api)
         record["replies"] = {path: api.fetch(path) for path in paths}
         record |= provider_job(api, judge) | unfinished(api, judge)
     with connected(database_url) as connection:
@@ -163,6 +164,13 @@ def people(api, record):
         assert person.get(f"/batches/{first}/label").status_code == 200
         record |= {"session": person.cookies["gw_session"], "revoked_key": old["key"]}
     yield from ("/v1/people", f"/v1/keys/{old['id']}", f"/v1/keys/{shop['id']}")
+
+
+def upload_without_starting(api):
+    with Visitor(api.base_url) as visitor:
+        visitor.headers["Authorization"] = api.headers["Authorization"]
+        page = visitor.post("/new-batch", files={"file": ("a.jsonl", json.dumps(items(1)[0]))})
+    assert page.url.path.startswith("/uploads/")
 
 
 def provider_job(api, judge):

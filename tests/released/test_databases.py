@@ -173,7 +173,8 @@ def test_each_release_is_recorded_with_every_kind_of_record(kind):
     for release in RELEASES:
         rows = json.loads((HERE / release / f"{kind}.json").read_text())["rows"]
         known = [name for name in tables.metadata.tables if name in rows or release == __version__]
+        on_disk = {"uploads", "upload_parts"} if kind == "sqlite" else set()
 
-        assert {name for name in known if not rows.get(name)} == {"probes"}
+        assert {name for name in known if not rows.get(name)} - on_disk == {"probes"}
         assert rows["workflow_status"]
     assert __version__ in RELEASES or ".dev" in __version__
