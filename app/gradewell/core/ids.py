@@ -46,3 +46,8 @@ def position_of(grade_id: str) -> int:
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def just_after(some_id: str) -> str:
+    """Text that sorts between this id and the next."""
+    return f"{some_id}0"

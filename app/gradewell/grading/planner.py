@@ -103,7 +103,11 @@ class Planner:
         )
         self._named: dict[str, PinnedRubric] = {}
         self._inline: dict[bytes, PinnedRubric] = {}
-        self.rubric = pinned[1] if pinned else None if rubric is None else self._pinned(rubric)
+        self.rubric: PinnedRubric | None = None
+        if pinned:
+            self.rubric = pinned[1]
+        elif rubric is not None:
+            self.rubric = self._pinned(rubric)
         self.rubrics: dict[str, PinnedRubric] = (
             read(pin_rubrics, project, rubrics, in_use=in_use, mode=mode) if rubrics else {}
         )

@@ -7,7 +7,7 @@ from datetime import timedelta
 from statistics import fmean
 from typing import NamedTuple
 
-from gradewell.core.ids import midnight, now
+from gradewell.core.ids import just_after, midnight, now
 from gradewell.schemas.alerts import AlertMessage, AlertState, Reason
 from gradewell.schemas.monitors import Alert, FiringAlert
 from gradewell.store import alerts, deliveries, monitors
@@ -183,8 +183,7 @@ def _per_month(grades: Sequence[FinishedGrade], shortest: timedelta) -> float:
 
 
 def _after(grades: Sequence[FinishedGrade]) -> str:
-    """Text that sorts between the last one's id and the next."""
-    return f"{grades[-1].id}0"
+    return just_after(grades[-1].id)
 
 
 def _apply(

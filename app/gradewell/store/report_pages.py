@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from gradewell.core.ids import item_id, position_of
+from gradewell.core.ids import item_id, just_after, position_of
 from gradewell.schemas.grades import GradeFilter
 from gradewell.stats.categorical import Categorical, Integers, run_starts
 from gradewell.stats.resampling import Array
@@ -98,7 +98,7 @@ def page_end(connection: Connection, project: str, wanted: GradeFilter, after: s
 
 def in_page(project: str, wanted: GradeFilter, after: str, last: str | None) -> list[Column]:
     """The conditions for the matching grades with ids above `after`, up to `last`."""
-    first = after and f"{after}0"  # It sorts between `after` and the next id.
+    first = after and just_after(after)
     return reported(project, wanted, IdRange(first, last, is_dense=bool(after)))
 
 
