@@ -10,7 +10,7 @@ from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.schemas.grades import Usage
 from gradewell.store import batches
 from gradewell.store.alignments import AlignmentRecord
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN
 

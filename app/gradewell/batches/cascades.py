@@ -18,7 +18,7 @@ from gradewell.schemas.cascades import BatchCascade, CascadeLevel
 from gradewell.schemas.grades import Result
 from gradewell.stats.cascade import PilotItem, fewest_items, lowest_safe_level, pilot_size
 from gradewell.store import cascades
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord
 

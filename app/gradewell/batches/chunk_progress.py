@@ -25,7 +25,7 @@ from gradewell.store import (
     provider_requests,
     spending,
 )
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.chunks import Chunk
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord

@@ -19,7 +19,7 @@ from gradewell.schemas.base import Page
 from gradewell.schemas.batches import ACTIVE, PRECISION_REACHED, Batch, BatchChange, BatchQuery
 from gradewell.schemas.grades import Result
 from gradewell.store import batches, calls, causes, chunks, deliveries, grades, provider_jobs
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection, Database
 from gradewell.store.filters import HIDDEN
 

@@ -24,7 +24,7 @@ from gradewell.schemas.base import validated
 from gradewell.schemas.batches import Batch, BatchOptions, BatchRequest, Estimate
 from gradewell.schemas.rubric_names import by_name
 from gradewell.store import batches
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.filters import HIDDEN
 
 

@@ -21,7 +21,7 @@ from gradewell.schemas.batches import BatchOptions, Estimate
 from gradewell.schemas.savings import PossibleSaving, SavingKind, less, total
 from gradewell.stats.cascade import pilot_size
 from gradewell.stats.precision import rows_likely, usual_spread
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 
 _ESCALATED = 0.3
 """The share of verdicts that a cascade is taken to send on, about as in a public replay."""

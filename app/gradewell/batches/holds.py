@@ -6,7 +6,7 @@ The caller holds the batch's lock, and saves it.
 
 from gradewell.batches import cascades, precision
 from gradewell.store import sampling
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 
 

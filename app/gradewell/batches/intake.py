@@ -36,7 +36,7 @@ from gradewell.grading.planner import Planner
 from gradewell.judge.cascade import Cascade
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
 from gradewell.store import batches, grades
-from gradewell.store.batches import NO_JUDGE, BatchRecord
+from gradewell.store.batch_record import NO_JUDGE, BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRows
 

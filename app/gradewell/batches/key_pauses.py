@@ -11,7 +11,7 @@ from gradewell.core.outcomes import Failure
 from gradewell.core.spending import Spend
 from gradewell.schemas.batches import ACTIVE
 from gradewell.store import batches, keys, spending
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 
 

@@ -22,7 +22,8 @@ from gradewell.grading.contexts import BudgetedCallContext
 from gradewell.schemas.batches import ACTIVE
 from gradewell.schemas.calls import CallRecord
 from gradewell.store import chunks
-from gradewell.store.batches import BatchRecord, ClaimableBatch
+from gradewell.store.batch_record import BatchRecord
+from gradewell.store.batches import ClaimableBatch
 from gradewell.store.chunks import Chunk
 
 _GROUP_SECONDS = 0.05

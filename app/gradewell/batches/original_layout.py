@@ -14,7 +14,7 @@ from gradewell.datasets.export_stream import exported
 from gradewell.datasets.original import unpack
 from gradewell.datasets.writing import TableFormat, keeping_numerals
 from gradewell.datasets.xlsx_numbers import FormattedNumber
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 
 Pages = AsyncIterator[list[ItemGrades]]
 

@@ -19,7 +19,7 @@ from gradewell.schemas.batches import ACTIVE, PRECISION_REACHED
 from gradewell.stats.means import ClusteredMean
 from gradewell.stats.precision import SampleMean, fewest_clusters, margin, next_step
 from gradewell.store import reports, sampling
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 
 _CAN_GO_ON = (*ACTIVE, "paused", "failed")

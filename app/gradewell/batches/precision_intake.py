@@ -6,7 +6,7 @@ from gradewell.batches.validation import ValidItem
 from gradewell.core.errors import Invalid
 from gradewell.grading.plan import Plan
 from gradewell.schemas.batches import BatchOptions, Sample
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 
 
 def with_precision(

@@ -23,7 +23,7 @@ from gradewell.datasets.rows import listed, quoted
 from gradewell.library.pins import pin_rubric
 from gradewell.schemas.batches import BatchRequest
 from gradewell.store import grades, labels
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.grades import GradeRecord
 
 

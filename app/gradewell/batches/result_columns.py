@@ -8,7 +8,7 @@ from gradewell.core.labels import HUMAN_FIELD
 from gradewell.core.verdicts import Mode
 from gradewell.datasets.results import free_name
 from gradewell.schemas.grades import Grade
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.grades import GradeRecord
 
 

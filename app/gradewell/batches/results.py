@@ -18,7 +18,7 @@ from gradewell.datasets.writing import TableFormat
 from gradewell.schemas.grades import GradeStatus
 from gradewell.schemas.results import ResultsQuery
 from gradewell.store import grades
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.grades import GradeRecord
 
 _PAGE_ITEMS = 500

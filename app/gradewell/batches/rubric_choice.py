@@ -2,7 +2,7 @@
 
 from gradewell.core.errors import Invalid
 from gradewell.core.text import excerpt
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 
 
 def chosen_rubric(batch: BatchRecord, name: str | None) -> str | None:

@@ -23,7 +23,8 @@ from gradewell.core.ids import item_id, new_id, now
 from gradewell.judge.panel import Panel
 from gradewell.schemas.batches import ACTIVE
 from gradewell.store import batches, chunks
-from gradewell.store.batches import BatchRecord, ClaimableBatch
+from gradewell.store.batch_record import BatchRecord
+from gradewell.store.batches import ClaimableBatch
 from gradewell.store.database import Connection
 
 Enqueue = Callable[[Connection, str], None]

@@ -9,7 +9,7 @@ from gradewell.judge.judge import Judge
 from gradewell.schemas.grades import JudgeUsed
 from gradewell.schemas.setups import Configured, Setup, changes, pin_name
 from gradewell.store import comparisons
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 
 _RUN = re.compile(r", run (\d{1,9})(?:: .*)?\Z", re.DOTALL)

@@ -10,7 +10,7 @@ from gradewell.core.access import Caller
 from gradewell.core.errors import Forbidden, Invalid
 from gradewell.grading.caller_budgets import estimate_for_key
 from gradewell.judge.panel import Panel
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 
 
 async def allowed_cap(

@@ -11,7 +11,7 @@ from gradewell.core.outcomes import Failure
 from gradewell.core.text import excerpt
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.store import batches, deliveries
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN
 from gradewell.telemetry.logs import event

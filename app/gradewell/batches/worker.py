@@ -33,7 +33,7 @@ from gradewell.schemas.batches import BulkOptions
 from gradewell.schemas.calls import StoredItem
 from gradewell.schemas.grades import Result
 from gradewell.store import calls, grades, provider_requests
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.chunks import Chunk
 from gradewell.store.grades import GradeRecord
 

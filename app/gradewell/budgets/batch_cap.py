@@ -20,7 +20,7 @@ from gradewell.judge.request import Request
 from gradewell.schemas.batches import ACTIVE
 from gradewell.schemas.calls import CallRecord
 from gradewell.store import batches, chunks, monitor_spending
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.chunks import Chunk
 from gradewell.store.database import Connection, Database
 

@@ -14,7 +14,7 @@ from gradewell.judge.prices import Pricing
 from gradewell.judge.request import Request
 from gradewell.schemas.calls import CallRecord
 from gradewell.store import spending
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection, Database
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gradewell.core.spending import NOTHING, Spend
 from gradewell.judge import tokens
 from gradewell.schemas.calls import CallRecord
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 
 if TYPE_CHECKING:  # `gradewell keys` need not load a provider's library.
     from gradewell.judge.prices import Pricing

@@ -15,7 +15,7 @@ from gradewell.schemas.batches import ACTIVE, BatchStatus, Counts
 from gradewell.schemas.causes import OTHER, Cause, Causes, CausesQuery
 from gradewell.schemas.grades import Usage
 from gradewell.store import batches, causes
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.causes import BatchIds, CauseAnalysis
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN

@@ -25,7 +25,7 @@ from gradewell.schemas.calls import Message
 from gradewell.schemas.causes import Causes, CausesRequest
 from gradewell.schemas.grades import Usage
 from gradewell.store import causes
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.causes import BatchIds, CauseAnalysis
 from gradewell.store.database import Connection
 

@@ -8,7 +8,7 @@ from gradewell.schemas.calls import CallRecord
 from gradewell.schemas.grades import GradeStatus
 from gradewell.schemas.savings import SavedByKind
 from gradewell.store import calls, deliveries, grades
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord, GradeRows
 

@@ -10,7 +10,7 @@ from gradewell.batches.rubric_choice import chosen_rubric
 from gradewell.core.ids import item_id, position_of
 from gradewell.core.rubrics import Rubric
 from gradewell.library.pins import pin_rubric
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord
 

@@ -30,7 +30,7 @@ from gradewell.library.pins import PinnedRubric, pin_rubric
 from gradewell.schemas.grades import Grade
 from gradewell.schemas.labels import NextItem, NextItemRequest, Queue
 from gradewell.store import grades, labels
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection, lock
 from gradewell.store.grades import GradeRecord
 from gradewell.store.labels import AnnotatorAction

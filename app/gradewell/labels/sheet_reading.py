@@ -31,7 +31,7 @@ from gradewell.labels.sheet_rows import Match, RowMatcher
 from gradewell.schemas.base import validated
 from gradewell.schemas.labels import Label, LabelUploadOptions, NewLabel
 from gradewell.store import grades
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord
 from gradewell.store.labels import LabelRecord

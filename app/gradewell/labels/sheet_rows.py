@@ -14,7 +14,7 @@ from gradewell.datasets.rows import quoted
 from gradewell.labels.batch_rubrics import BatchRubric, rubrics_of
 from gradewell.labels.sheet_cells import text_of
 from gradewell.store import grades
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRecord
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from gradewell.library.pins import pin_template
 from gradewell.schemas.options import Options
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 
 TEXTS = (

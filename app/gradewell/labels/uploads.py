@@ -17,7 +17,7 @@ from gradewell.labels.sheet_columns import SAMPLE_COLUMN
 from gradewell.labels.sheet_reading import SheetReader, verdict_of
 from gradewell.schemas.labels import Label, LabelUpload, LabelUploadOptions
 from gradewell.store import labels
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.labels import LabelRecord
 

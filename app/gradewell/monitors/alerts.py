@@ -12,7 +12,7 @@ from gradewell.schemas.alerts import AlertMessage, AlertState, Reason
 from gradewell.schemas.monitors import Alert, FiringAlert
 from gradewell.store import alerts, deliveries, monitors
 from gradewell.store.alerts import FinishedGrade
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection, Database
 from gradewell.store.monitors import MonitorRecord
 from gradewell.telemetry.logs import event

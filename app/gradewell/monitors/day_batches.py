@@ -10,7 +10,7 @@ from gradewell.backend import Backend
 from gradewell.core.ids import midnight, now
 from gradewell.core.text import digest
 from gradewell.store import batches, grades, monitor_spending, monitors
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.monitors import MonitorRecord
 

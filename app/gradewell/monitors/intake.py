@@ -25,7 +25,7 @@ from gradewell.judge.prices import Pricing
 from gradewell.monitors import control, day_batches
 from gradewell.schemas.monitors import MonitorCounts
 from gradewell.store import batches, chunks, grades, monitors
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.monitors import MonitorRecord
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from gradewell.core.ids import position_of
 from gradewell.schemas.grades import Result
 from gradewell.store import sampling
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection, lock
 from gradewell.store.tables import cascade_levels, grades
 

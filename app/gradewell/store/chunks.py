@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from gradewell.core.ids import item_id, item_ids, new_id, position_of
 from gradewell.schemas.batches import ACTIVE
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import with_status
 from gradewell.store.grades import statuses

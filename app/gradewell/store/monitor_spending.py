@@ -5,7 +5,7 @@ from datetime import date
 
 from gradewell.core.ids import now
 from gradewell.schemas.savings import total
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.tables import monitor_spending
 

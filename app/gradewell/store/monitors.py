@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from gradewell.core.ids import item_ids, now
 from gradewell.store import monitor_spending
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import HIDDEN, with_status
 from gradewell.store.inserts import insert_rows

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from gradewell.core.ids import now
 from gradewell.schemas.batches import ACTIVE
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.tables import batches, chunks, provider_jobs, provider_requests
 

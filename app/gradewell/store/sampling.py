@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gradewell.store import chunks
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.tables import grades
 

@@ -4,7 +4,7 @@ from gradewell.backend import Backend
 from gradewell.batches import states
 from gradewell.core.access import Caller
 from gradewell.store import batches, comparisons
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.comparisons import Side
 from gradewell.store.database import Connection
 

@@ -28,7 +28,7 @@ from gradewell.schemas.shared_rubrics import (
     rubric_list,
     shared_rubrics,
 )
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.trust.baselines import baseline_id
 from gradewell.trust.corrected_comparisons import correct

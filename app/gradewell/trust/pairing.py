@@ -9,7 +9,7 @@ from gradewell.core.text import excerpt
 from gradewell.schemas.comparisons import MatchBy, Sides
 from gradewell.schemas.shared_rubrics import RubricPair
 from gradewell.store import comparisons, grades
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.comparisons import Side, Systems
 from gradewell.store.database import Connection
 from gradewell.trust import matching

@@ -6,7 +6,7 @@ from gradewell.batches import states
 from gradewell.core.errors import Invalid
 from gradewell.core.names import looks_like_reference
 from gradewell.labels.batch_rubrics import rubrics_of
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.web import choices
 from gradewell.web.page_context import PageContext
 from gradewell.web.system_menus import Menu

@@ -16,7 +16,7 @@ from gradewell.judge.prices import Pricing, is_free
 from gradewell.judge.providers.batch_api import batch_api, discounted
 from gradewell.schemas.batches import ACTIVE
 from gradewell.store import batches, chunks, keys, provider_jobs, provider_requests, spending
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.provider_jobs import Job
 from gradewell.store.provider_requests import ProviderRequest

@@ -18,7 +18,7 @@ from gradewell.judge.call_context import CallContext
 from gradewell.judge.failures import CallFailed
 from gradewell.schemas.batches import ACTIVE
 from gradewell.store import batches, chunks, provider_jobs, provider_requests
-from gradewell.store.batches import BatchRecord
+from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.provider_jobs import DueJob, Job
 
