@@ -1,7 +1,7 @@
 """Times reports on a batch of a million grades, and other requests meanwhile.
 
-One row is graded by the scripted judge, and SQL makes the rest from it. With `--database`, a batch
-that an earlier run left there is used again.
+One row is graded by the scripted judge, and the rest are stored as copies of it. With
+`--database`, a batch that an earlier run left there is used again.
 """
 
 import argparse
@@ -9,83 +9,65 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from random import Random
 from typing import Any
 from uuid import uuid4
 
 import harness
 import sqlalchemy as sa
 
-from gradewell.store import engines, tables
+from gradewell.core.ids import item_id
+from gradewell.core.labels import HumanVerdict
+from gradewell.store import engines, grades, tables
+from gradewell.store.grades import GradeRecord
 
 RUBRIC = {"criteria": "Is the response helpful?", "pass_score": 4}
 LABELS = 500
+WEAK_AREA = 7
+AT_ONCE = 5000
 FEEDBACK = " ".join(harness.WORDS * 8)
 
 
-def random_below(count: int, seed: int, number: str = "n") -> str:
-    """SQL for a number that looks random, and is the same in both databases."""
-    first = f"(({number} + {seed}) * 48271 * {2 * seed + 1} % 2147483647)"
-    return f"({first} * {first} % 2147483629 / 7 % {count})"
+def copy_of(first: GradeRecord, number: int, per_instruction: int) -> GradeRecord:
+    """The first grade with another instruction, system, score, cost and metadata."""
+    question = number // per_instruction
+    shared, own = Random(question), Random(-number)
+    area = shared.randrange(12)
+    metadata = {
+        "area": f"area {area}",
+        "language": f"language {shared.randrange(5)}",
+        "tier": f"tier {own.randrange(3)}",
+        "ticket": f"T-{number}",
+    }
+    item = {"instruction": f"q{question}", "response": "r", "system": f"system {number % 4}"}
+    score = 1 + shared.randrange(3) + own.randrange(2) + (area != WEAK_AREA)
+    usage = first.result.usage.model_copy(update={"cost_usd": own.randrange(500, 1400) / 1e6})
+    outcome = {"score": score, "passed": score >= 4, "feedback": FEEDBACK, "usage": usage}
+    grade_id = item_id(first.id, number)
+    return replace(
+        first,
+        id=grade_id,
+        item_id=grade_id,
+        subject=grade_id,
+        item=item | {"metadata": metadata},
+        result=first.result.model_copy(update=outcome),
+    )
 
 
 def fill(connection: sa.Connection, batch: str, count: int, per_instruction: int) -> None:
-    """Adds copies of the batch's only grade, with other scores, systems, costs and metadata."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    position = "printf('%08x', n)" if is_sqlite else "lpad(to_hex(n), 8, '0')"
-    own_id, question = f"'{batch[:24]}' || {position}", f"(n / {per_instruction})"
-    numbers = (
-        "WITH RECURSIVE numbers(n) AS (SELECT CAST(1 AS BIGINT) "
-        f"UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {count})"
-    )
-
-    def insert(table: sa.Table, columns: dict[str, str], rest: str = "") -> None:
-        values = ", ".join(columns.get(name, f"first.{name}") for name in table.c.keys())  # noqa: SIM118
-        into = f"INSERT INTO {table.name} ({', '.join(table.c.keys())})"
-        connection.execute(sa.text(f"{numbers} {into} SELECT {values} FROM numbers {rest}"))
-
-    tags = {
-        "area": f"'area ' || {random_below(12, 1, question)}",
-        "language": f"'language ' || {random_below(5, 2, question)}",
-        "tier": f"'tier ' || {random_below(3, 3)}",
-        "ticket": "'T-' || n",
-    }
-    pairs = " || ',' || ".join(f"""'"{key}": "' || {value} || '"'""" for key, value in tags.items())
-    content = f"""'{{"instruction": "q", "response": "r", "metadata": {{' || {pairs} || '}}}}'"""
-    insert(tables.items, {"id": own_id, "content": content, "original": "NULL"})
-    keys = " UNION ALL ".join(f"SELECT '{key}' AS key" for key in tags)
-    cases = " ".join(f"WHEN '{key}' THEN {value}" for key, value in tags.items())
-    tag = {
-        "item_id": own_id,
-        "source": "'metadata'",
-        "key": "key",
-        "value": f"CASE key {cases} END",
-    }
-    insert(tables.item_tags, tag, f"CROSS JOIN ({keys}) AS keys")
-
-    is_weak = f"CASE WHEN {random_below(12, 1, question)} = 7 THEN 0 ELSE 1 END"
-    score = f"(1 + {random_below(3, 4, question)} + {random_below(2, 5)} + {is_weak})"
-    grade = {
-        "id": own_id,
-        "item_id": own_id,
-        "subject": own_id,
-        "cluster": f"{random_below(2**24, 6, question)} * 4294967296 + {question}",
-        "system": "'system ' || (n % 4)",
-        "score": score,
-        "passed": f"{score} >= 4",
-        "cost_usd": f"(500 + {random_below(900, 7)}) / 1e6",
-        "result": f"""replace(first.result, '"feedback":"', '"feedback":"{FEEDBACK} ')""",
-    }
-    first = f"CROSS JOIN (SELECT * FROM grades WHERE id = '{batch[:24]}{0:08x}') AS first"
-    insert(tables.grades, grade, first)
-    label = dict.fromkeys(("label", "winner", "parts", "formula", "note"), "NULL") | {
-        "id": own_id,
-        "item_id": own_id,
-        "subject": own_id,
-        "annotator": "'a'",
-        "sampling": "'random'",
-        "score": f"CASE WHEN {random_below(3, 8)} = 0 THEN 3 ELSE {score} END",
-    }
-    insert(tables.labels, label, f"{first} WHERE {random_below(count, 9)} < {LABELS}")
+    """Adds copies of the batch's only grade, and labels on a random sample of them."""
+    [first] = grades.find_all(connection, [item_id(batch, 0)])
+    random = Random(0)
+    labelled = set(random.sample(range(1, count), min(LABELS, count - 1)))
+    for start in range(1, count, AT_ONCE):
+        rows = []
+        for number in range(start, min(start + AT_ONCE, count)):
+            record, labels = copy_of(first, number, per_instruction), []
+            if number in labelled:
+                labels = [HumanVerdict(score=random.choice([3, *2 * [record.result.score]]))]
+            rows.append(grades.prepare(record, labels))
+        grades.add(connection, rows)
     sizes = {"total": count, "graded": count}
     connection.execute(tables.batches.update().filter_by(id=batch).values(sizes))
 

@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 from pathlib import Path
+from textwrap import wrap
 
 import psycopg
 import pytest
@@ -12,9 +13,10 @@ import sqlalchemy as sa
 from gradewell import __version__
 from gradewell.core.text import as_text
 from gradewell.store import tables
-from gradewell.store.grades import delete
+from gradewell.store.grades import delete, find_all, prepare
 from gradewell.store.items import grades_with_metadata
 from gradewell.store.migrate import open_database
+from gradewell.store.report_columns import kind_of
 from tests.released.cache_scene import stand_in_for_the_judge
 from tests.released.scene import HALF_RUN, SERVED, SLOTS, answer, configuration
 from tests.support.api import Api, eventually, number, ok, refused
@@ -148,6 +150,11 @@ def test_an_upgrade_that_is_killed_halfway_loses_nothing(record, database_url, c
         for key, value in odd.items():
             found = connection.scalars(grades_with_metadata(key, as_text(value))).all()
             assert len(found) == MORE_GRADES
+        migrated = connection.execute(tables.grades.select().order_by("id")).mappings().all()
+        for row, record in zip(migrated, find_all(connection, list(texts)), strict=True):
+            assert row["kind"] == kind_of(row)
+            new = prepare(record).grade["tag_hashes"]
+            assert sorted(wrap(row["tag_hashes"], 16)) == sorted(wrap(new, 16))
     assert len(every_row(database_url)["calls"]) == len(before["calls"])
 
 

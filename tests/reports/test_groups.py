@@ -141,18 +141,19 @@ def test_a_report_does_not_depend_on_where_its_pages_end(working, judge, monkeyp
         assert [(spot["value"], spot["n"]) for spot in report["weak_spots"]] == [(0, 8)]
 
 
-def between_reads(monkeypatch, change):
-    """Makes pages of three grades, and calls `change` once, before the second's tags are read."""
-    read_tags, pages = report_pages.read_tags, count(1)
+def between_reads(monkeypatch, change, page=2):
+    """Makes pages of three grades, and calls `change` once, just after that page is read."""
+    read_grades, pages = report_pages.read_grades, count(1)
 
-    def read_after_change(*arguments):
-        if next(pages) == 2:
+    def read_and_change(*arguments):
+        found = read_grades(*arguments)
+        if next(pages) == page:
             change()
-        return read_tags(*arguments)
+        return found
 
     monkeypatch.setattr(report_pages, "PAGE_ROWS", 3)
     monkeypatch.setattr(reading, "_PAGES_AT_ONCE", 1)
-    monkeypatch.setattr(report_pages, "read_tags", read_after_change)
+    monkeypatch.setattr(report_pages, "read_grades", read_and_change)
 
 
 def test_grades_that_finish_during_a_report_count_as_their_page_found_them(
@@ -186,3 +187,14 @@ def test_a_batch_can_be_deleted_during_a_report(working, judge, monkeypatch):
 
     between_reads(monkeypatch, lambda: ok(working.delete(second), 204))
     refused(working.get(f"{second}/report"), 404, "not_found")
+
+
+def test_a_group_keeps_its_key_while_any_of_its_grades_is_left(working, judge, monkeypatch):
+    rows = [(1 + n % 3, {"metadata": {"area": n % 3}}) for n in range(9)]
+    _, second = (graded(working, judge, rows).removesuffix("/report") for _ in range(2))
+
+    between_reads(monkeypatch, lambda: ok(working.delete(second), 204), page=6)
+    report = working.fetch("/v1/reports", group_by="metadata.area")
+
+    assert [(str(key), mean) for key, mean in means(report)] == [("0", 1), ("1", 2), ("2", 3)]
+    assert [group["counts"]["total"] for group in report["groups"]] == [6, 6, 6]

@@ -1,6 +1,6 @@
 """Reads users' own columns, `metadata.<key>` and `fields.<key>`, for a report.
 
-A report reads the items' tags, which hold keys and values as shortened text. It reads one item
+A report works on the items' tags, which hold keys and values as shortened text. It reads one item
 for each value that it shows, to give that value whole and in its own type.
 """
 

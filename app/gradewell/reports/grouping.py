@@ -30,13 +30,24 @@ _Splitter = Callable[[Selection], Iterator[tuple[str | None, Selection]]]
 
 
 class Grouper:
-    def __init__(self, query: ReportQuery, tags: TagTable, values: ColumnValues) -> None:
+    def __init__(self, query: ReportQuery, values: ColumnValues) -> None:
         self.fields = query.group_by
         self._interval = query.interval
-        self._tags = tags
         self._values = values
         self._columns: dict[str, Categorical[str | None]] = {}
         self._unseen = set(filter(is_column, self.fields))
+
+    def read_columns(self, tags: TagTable, table: GradeTable, most: int) -> bool:
+        """Call it before `groups`. False if one of the users' columns has over `most` values."""
+        for field in filter(is_column, self.fields):
+            if (texts := tags.column(tag_name(field), most)) is None:
+                return False
+            self._columns[field] = texts.map(lambda text: None if text == "null" else text)
+            for text, rows in self._columns[field].split():
+                if text is not None:
+                    self._unseen.discard(field)
+                    self._values.remember(field, text, table.id_of(rows[0]))
+        return True
 
     def groups(
         self, table: GradeTable, selection: Selection, most: int
@@ -76,23 +87,12 @@ class Grouper:
         if field == "system":
             return table.by_system
         if is_column(field):
-            column = self._column(table, field)
+            column = self._columns[field]
         else:
             column = table.kinds.map(attrgetter("rubric_key" if field == "rubric" else field))
         return lambda selection: (
             (text, selection.take(places)) for text, places in column.take(selection.rows).split()
         )
-
-    def _column(self, table: GradeTable, field: str) -> Categorical[str | None]:
-        """For each of the table's rows. None where the item lacks the column, or has null."""
-        if field not in self._columns:
-            texts = self._tags.column(tag_name(field), table.everything.rows)
-            self._columns[field] = texts.map(lambda text: None if text == "null" else text)
-            for text, rows in self._columns[field].split():
-                if text is not None:
-                    self._unseen.discard(field)
-                    self._values.remember(field, text, table.id_of(rows[0]))
-        return self._columns[field]
 
 
 def in_order(group: GroupId) -> tuple[Any, ...]:

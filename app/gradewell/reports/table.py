@@ -73,13 +73,20 @@ class GradeTable:
     def everything(self) -> Selection:
         return Selection.of(np.arange(len(self.ids)))
 
+    @cached_property
+    def rows(self) -> Integers:
+        """For each of `ids`, its row."""
+        rows = np.empty(len(self.places), np.int32)
+        rows[self.places] = np.arange(len(rows))
+        return rows
+
     def id_of(self, row: int) -> str:
         return id_at(self.ids, self.places[row])
 
     def row_of(self, grade_id: str) -> int | None:
         """None for a grade that was made or came to match after the table was read."""
         place = int(self.ids.searchsorted(bytes.fromhex(grade_id)))
-        return int(self._rows[place]) if id_at(self.ids, place) == grade_id else None
+        return int(self.rows[place]) if id_at(self.ids, place) == grade_id else None
 
     def grade(self, row: int) -> ReportGrade:
         """A labelled row, with what a tally needs of it."""
@@ -128,12 +135,6 @@ class GradeTable:
         names = [name for kind in self.kinds.values for name in (kind.system, kind.system_b)]
         found = Categorical.of(names)
         return Categorical(found.values, found.codes.reshape(-1, 2))
-
-    @cached_property
-    def _rows(self) -> Integers:
-        rows = np.empty(len(self.places), np.int32)
-        rows[self.places] = np.arange(len(rows))
-        return rows
 
     def _by_kind(self, value_of: Callable[[ReportGrade], float | None]) -> Array:
         kinds = self.kinds.values

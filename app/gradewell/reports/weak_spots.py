@@ -45,7 +45,7 @@ class WeakSpotSearch:
         self._labels: dict[str, float] = {}
         self._outcomes: list[str] = []
         kinds = table.kinds.codes[rows]
-        is_unscored, skipped = np.zeros(len(table.kinds.values), bool), set[str]()
+        is_unscored = np.zeros(len(table.kinds.values), bool)
         for code in np.flatnonzero(np.bincount(kinds)).tolist():
             grade = table.kinds.values[code]
             if grade.status != "graded" or (verdict := verdict_of(grade, grade)) is None:
@@ -53,7 +53,6 @@ class WeakSpotSearch:
             if verdict.value is None:
                 is_unscored[code] = True
                 continue
-            skipped |= data.skipped.get(grade.rubric_key, set())
             scale = grade.scale_low or 0, grade.scale_high or 0
             self._scales.add(None if grade.winner else scale)
             if isinstance(verdict.display, str) and len(self._labels) < _MOST_LABELS:
@@ -63,10 +62,10 @@ class WeakSpotSearch:
         self._rows = rows[has_score]
         self._has_only_unscored = False
         if len(self._rows):
-            columns = data.tags.categories(self._rows, skipped)
+            columns = data.tags.categories(self._rows)
             self._sums = SliceSums(table.clusters[self._rows], scores[has_score], columns)
         else:
-            self._has_only_unscored = bool(data.tags.value_counts(rows[is_unscored[kinds]]))
+            self._has_only_unscored = data.tags.are_on_any(rows[is_unscored[kinds]])
 
     def choose_slices(self, rubric_keys: Container[str | None]) -> int:
         """Returns how many slices will be tried."""

@@ -16,7 +16,7 @@ from gradewell.reports.columns import ColumnValues, is_column
 from gradewell.reports.grouping import Grouper, GroupId
 from gradewell.reports.metric_summaries import MetricLookup
 from gradewell.reports.parts import PartsTally
-from gradewell.reports.reading import ReportData, is_brief
+from gradewell.reports.reading import ReportData
 from gradewell.reports.table import Selection
 from gradewell.reports.tally import Tally
 from gradewell.reports.weak_spots import WeakSpotSearch
@@ -51,15 +51,19 @@ class ReportTally:
     ) -> None:
         self._connection, self._project, self._query, self._data = connection, project, query, data
         self._values = ColumnValues(connection)
-        self._grouper = Grouper(query, data.tags, self._values)
+        self._grouper = Grouper(query, self._values)
         if query.rubric is not None:
             reference = parse_reference(query.rubric, "rubric")
             wanted = (reference.name if reference else query.rubric).lower()
             names = [name for name in names if name.lower() == wanted]
         # A batch whose rows bring their own rubrics is one set of grades.
         self._is_split = bool(names) or query.batch is None
-        self._rubrics = {} if is_brief(query) else self._by_rubric(names)
+        # Over many batches, groups by rubric take the place of `rubrics`, and of their weak spots.
+        is_brief = query.batch is None and "rubric" in query.group_by
+        self._rubrics = {} if is_brief else self._by_rubric(names)
         table = data.table
+        if not self._grouper.read_columns(data.tags, table, _MOST_GROUPS):
+            raise LimitExceeded(self._too_many_groups(), field="group_by")
         groups = self._grouper.groups(table, table.everything, _MOST_GROUPS)
         if len(groups) > _MOST_GROUPS:
             raise LimitExceeded(self._too_many_groups(), field="group_by")

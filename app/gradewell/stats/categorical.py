@@ -24,6 +24,8 @@ class Categorical(Generic[T]):
 
     @staticmethod
     def of(column: Sequence[U]) -> "Categorical[U]":
+        if column and column[0] == column[-1] and column.count(column[0]) == len(column):
+            return Categorical([column[0]], np.zeros(len(column), np.uint8))  # Usual, and quick.
         code_of = defaultdict[U, int](count().__next__)
         codes = np.fromiter(map(code_of.__getitem__, column), np.int32, len(column))
         return Categorical(list(code_of), codes.astype(np.min_scalar_type(len(code_of))))

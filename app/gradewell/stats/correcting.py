@@ -118,7 +118,7 @@ class Corrector:
     @property
     def _covariance(self) -> float:
         _, judge, people = zip(*self._labelled, strict=True)
-        return fmean(f * y for _, f, y in self._labelled) - fmean(judge) * fmean(people)
+        return fmean([f * y for _, f, y in self._labelled]) - fmean(judge) * fmean(people)
 
     @property
     def _explained_variance(self) -> float:
@@ -138,7 +138,7 @@ class Corrector:
 
     def _interval(self, weight: float, step: float) -> Bounds:
         value = (
-            fmean(y - weight * f for _, f, y in self._labelled) + weight * self._unlabelled.value
+            fmean([y - weight * f for _, f, y in self._labelled]) + weight * self._unlabelled.value
         )
         variance, groups = self._variance(weight, step), len(self._label_clusters)
         value, t = min(1, max(0, value)), t_quantile(groups - 1)
@@ -149,7 +149,7 @@ class Corrector:
 
     def _variance(self, weight: float, step: float) -> float:
         n, others, groups = self.labels, self._unlabelled, len(self._label_clusters)
-        mean = fmean(y - weight * f for _, f, y in self._labelled)
+        mean = fmean([y - weight * f for _, f, y in self._labelled])
         residuals = defaultdict[Hashable, float](float)
         for cluster, judge, people in self._labelled:
             residuals[cluster] += (people - weight * judge - mean) / n

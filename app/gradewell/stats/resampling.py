@@ -1,6 +1,7 @@
 """The cluster bootstrap. It resamples per-cluster sums, so its cost does not grow with the rows."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +34,15 @@ def totals(
 
 def resampled(table: Array) -> Array:
     """Column sums: row 0 has those of the data, and each further row those of one resample."""
-    count = len(table)
-    drawn = np.random.default_rng(1).multinomial(count, np.full(count, 1 / count), REPLICATES)
-    sums: Array = np.vstack([np.ones(count), drawn]) @ table
+    sums: Array = _times_drawn(len(table)) @ table
     return sums
+
+
+@lru_cache(maxsize=2)
+def _times_drawn(count: int) -> Array:
+    """A row of ones, and a row for each resample. Several statistics in turn ask for the same."""
+    drawn = np.random.default_rng(1).multinomial(count, np.full(count, 1 / count), REPLICATES)
+    return np.vstack([np.ones(count), drawn])
 
 
 def bootstrap(table: Array, statistic: Callable[[Array], Array]) -> Bounds | None:

@@ -94,7 +94,7 @@ def stratum(connection: Connection, project: str, wanted: GradeFilter) -> sa.Col
     Those are a batch's grades under one rubric, and a rubric's live grades up to its last label.
     """
     if wanted.batch is not None:  # A report sums up each of a batch's `rubrics` apart.
-        return grades.c.batch_id
+        return sa.literal(wanted.batch)
     rubric = sa.func.coalesce(grades.c.rubric_key, "")
     ends = _ends_of_live_samples(connection, project, wanted, rubric)
     return sa.case(

@@ -15,8 +15,10 @@ from gradewell.store.tables import NOT_GRADED, batches, grades, labels, monitors
 HIDDEN = ("loading", "deleting")
 """Statuses in which a batch is only partly stored, so that it and its grades are not shown."""
 
-SHOWN = sa.func.coalesce(grades.c.batch_id, "").not_in(
-    sa.select(batches.c.id).where(batches.c.status.in_(HIDDEN))
+_HIDDEN_BATCHES = sa.select(batches.c.id).where(batches.c.status.in_(HIDDEN))
+# As a rule none is hidden. That is found out once, where the rest is tested for each grade.
+SHOWN = ~_HIDDEN_BATCHES.correlate(None).exists() | sa.func.coalesce(grades.c.batch_id, "").not_in(
+    _HIDDEN_BATCHES
 )
 
 _NOT_FOR_ALIGNMENT = ~grades.c.trial | sa.func.coalesce(grades.c.batch_id, "").not_in(
@@ -24,6 +26,7 @@ _NOT_FOR_ALIGNMENT = ~grades.c.trial | sa.func.coalesce(grades.c.batch_id, "").n
 )
 """An alignment grades its items many times over, which would crowd out all other grades."""
 
+_FEW_LABELS = 2000
 _MANY_LABELS = 100_000
 
 _OF_MONITORS = sa.select(batches.c.id).where(batches.c.monitor_id.is_not(None))
@@ -59,7 +62,7 @@ def conditions(project: str, wanted: GradeFilter, ids: IdRange = _ALL_IDS) -> li
     listed = [SHOWN] if wanted.batch or wanted.search else [SHOWN, _NOT_FOR_ALIGNMENT]
     # The few that are not graded have an index. SQLite passes it over if the project's can serve.
     owner = grades.c.project if wanted.status in (None, "graded") else grades.c.project + ""
-    return [owner == project, *listed, *matching(wanted, ids, project)]
+    return [owner == project, *matching(wanted, ids, project), *listed]
 
 
 def reported(project: str, wanted: GradeFilter, ids: IdRange = _ALL_IDS) -> list[Any]:
@@ -82,12 +85,20 @@ def beside_labels(connection: sa.Connection, on_grades: list[Any]) -> list[Any]:
     more = sa.select(grades.c.id).where(*on_grades).offset(count).limit(1)
     if count == _MANY_LABELS:
         return on_grades
-    if connection.scalar(more) is None:
+    if count > _FEW_LABELS and connection.scalar(more) is None:
         # On their own, the conditions can be tested in an index, without reading each grade.
         return [grades.c.id.in_(sa.select(grades.c.id).where(*on_grades).correlate(None))]
     # No index can serve a condition within a CASE.
     hidden = sa.case((sa.and_(*on_grades), True), else_=False)
     return [hidden, grades.c.subject.in_(sa.select(labels.alias().c.subject))]
+
+
+def id_range(wanted: GradeFilter, ids: IdRange) -> list[Any]:
+    """The condition on ids alone, if there is any."""
+    if wanted.batch is not None:
+        first, last = item_ids(wanted.batch)
+        return [grades.c.id.between(max(first, ids.first), min(last, ids.last or last))]
+    return [] if ids == _ALL_IDS else [grades.c.id.between(ids.first, ids.last or "f" * 32)]
 
 
 def matching(wanted: GradeFilter, ids: IdRange = _ALL_IDS, project: str = "") -> list[Any]:
@@ -99,12 +110,9 @@ def matching(wanted: GradeFilter, ids: IdRange = _ALL_IDS, project: str = "") ->
         for name in ("mode", "judge", "winner", "label", "passed", "score")
         if (value := getattr(wanted, name)) is not None
     ]
+    found += id_range(wanted, ids)
     if wanted.batch is not None:
-        first, last = item_ids(wanted.batch)
-        found.append(column.id.between(max(first, ids.first), min(last, ids.last or last)))
         found.append(column.batch_id == wanted.batch)
-    elif ids != _ALL_IDS:
-        found.append(column.id.between(ids.first, ids.last or "f" * 32))
     if wanted.rubric is not None:
         name, version = parse_reference(wanted.rubric, "rubric") or VersionReference(wanted.rubric)
         found.append(column.rubric_key == name.lower())

@@ -28,6 +28,7 @@ from gradewell.store.filters import (
     with_status,
 )
 from gradewell.store.inserts import insert_rows, update_rows
+from gradewell.store.report_columns import kind_of, tag_hashes
 from gradewell.store.tables import NOT_IN_BATCH, batches, deliveries, grades, label_holds, labels
 
 Order = Literal["natural", "lowest", "highest", "doubtful"]
@@ -129,21 +130,20 @@ def prepare(
 ) -> GradeRows:
     """`first` holds the rows of the item's first grade, if the two are added together."""
     item, rubric = record.item, record.result.rubric
+    if first:
+        item_row, of_item = None, {name: first.grade[name] for name in ("cluster", "tag_hashes")}
+    else:
+        item_row = items.prepare(record.item_id, item, record.original)
+        of_item = {"cluster": _cluster(record), "tag_hashes": tag_hashes(item_row.tags)}
     row = {
         "id": record.id,
         "item_id": record.item_id,
         "project": record.project,
         "batch_id": record.batch_id,
         "created_at": record.created_at,
-        "mode": record.mode,
-        "rubric_key": rubric and rubric.name and rubric.name.lower(),
         "rubric_version": rubric and rubric.version,
-        "system": item.get("system", item.get("system_a")),
-        "system_b": item.get("system_b"),
         "subject": record.subject,
         "trial": record.trial,
-        "pass_score": record.pass_score,
-        "cluster": first.grade["cluster"] if first else _cluster(record),
         "rubric": to_json(item["rubric"]).decode() if "rubric" in item else None,
         "options": None if record.options is None else to_json(record.options).decode(),
     }
@@ -153,8 +153,7 @@ def prepare(
         | {"sampling": "imported", **verdict._asdict()}
         for number, verdict in enumerate(imported, 1)
     ]
-    item_row = None if first else items.prepare(record.item_id, item, record.original)
-    return GradeRows(row | _outcome(record), item_row, given)
+    return GradeRows(row | of_item | _fixed(record) | _outcome(record), item_row, given)
 
 
 def _cluster(record: GradeRecord) -> int:
@@ -295,11 +294,23 @@ def _delete(connection: Connection, ids: Sequence[str]) -> int:
     return len(deleted)
 
 
+def _fixed(record: GradeRecord) -> dict[str, Any]:
+    """The columns of a grade's kind that are known before it is graded."""
+    item, rubric = record.item, record.result.rubric
+    return {
+        "mode": record.mode,
+        "rubric_key": rubric and rubric.name and rubric.name.lower(),
+        "system": item.get("system", item.get("system_a")),
+        "system_b": item.get("system_b"),
+        "pass_score": record.pass_score,
+    }
+
+
 def _outcome(record: GradeRecord) -> dict[str, Any]:
     result = record.result
     low, high = result.scale or (None, None)
     metrics = {k: [m.value, m.passed, m.error and m.error.code] for k, m in result.metrics.items()}
-    return {
+    columns = {
         "metrics": to_json(metrics).decode() if metrics else None,
         "status": record.status,
         "error_code": result.error and result.error.code,
@@ -319,6 +330,7 @@ def _outcome(record: GradeRecord) -> dict[str, Any]:
         "passed": result.passed,
         "result": result.model_dump_json(exclude_unset=True),
     }
+    return columns | {"kind": kind_of(_fixed(record) | columns)}
 
 
 def _records(connection: Connection, query: sa.Select[Any]) -> list[GradeRecord]:

@@ -1,63 +1,74 @@
-"""Reads the grades of a report, and their items' tags, as arrays, a range of ids at a time."""
+"""Reads the grades of a report as arrays, a range of ids at a time."""
 
-import re
-from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
+from pydantic_core import from_json
 
-from gradewell.core.ids import item_id, just_after, position_of
+from gradewell.core.ids import just_after
 from gradewell.schemas.grades import GradeFilter
-from gradewell.stats.categorical import Categorical, Integers, run_starts
+from gradewell.stats.categorical import Categorical, Integers
 from gradewell.stats.resampling import Array
 from gradewell.store import draws
 from gradewell.store.arrays import (
     Column,
     Ids,
-    PackedCategories,
-    id_at,
     is_among,
     packed,
+    packed_categories,
     packed_ids,
+    packed_lines,
+    packed_times,
     unpack,
+    unpack_categories,
     unpack_ids,
+    unpack_lines,
+    unpack_times,
     zipped,
 )
 from gradewell.store.database import Connection
-from gradewell.store.filters import IdRange, reported
+from gradewell.store.filters import IdRange, id_range, reported
+from gradewell.store.report_columns import KIND
 from gradewell.store.reports import ReportGrade
 from gradewell.store.tables import grades, item_tags
 
-PAGE_ROWS = 32_000
+PAGE_ROWS = 20_000
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-# With `turn`, `stratum` and `chance`, these make a grade's kind. SQLite has an index that holds
-# them all, so that it need not read the grades' texts.
-_KIND = (
-    *("mode", "status", "error_code", "score", "scale_low", "scale_high", "pass_score"),
-    *("fractional", "label", "winner", "orders", "passed", "system", "system_b"),
-    *("rubric_key", "judge"),
-)
 _BLANK = ReportGrade._make([None] * len(ReportGrade._fields))
-_TAG_NAME = item_tags.c.source + "." + item_tags.c.key
-# A key may hold any character, so its length tells where the value begins.
-_KEY_LENGTH = sa.cast(sa.func.length(item_tags.c.key), sa.Text)
-_TAG = _KEY_LENGTH + item_tags.c.source + item_tags.c.key + item_tags.c.value
-_TAG_PARTS = re.compile(r"(\d+)(metadata|fields)")
+_TAG_HASHES = np.dtype([("name", "<u4"), ("tag", "<u8")])
+_NEXT_GRADE = b64encode(bytes(_TAG_HASHES.itemsize)).decode()
+"""Stands between two grades' `tag_hashes`, where it reads as a tag whose hashes are 0."""
 
 
 class Sampling(NamedTuple):
-    """The SQL for each grade's `stratum` and `chance`, fixed so that all pages agree."""
+    """The SQL for how each grade was sampled, fixed so that all pages agree."""
 
     stratum: Column
     chance: Column
+    turn: Column
 
     @classmethod
     def of(cls, connection: Connection, project: str, wanted: GradeFilter) -> "Sampling":
-        stratum = draws.stratum(connection, project, wanted)
-        return cls(stratum, draws.chance(connection, project, wanted))
+        return cls(
+            draws.stratum(connection, project, wanted),
+            draws.chance(connection, project, wanted),
+            sa.case((grades.c.turn.is_not(None), 0)),
+        )
+
+
+class TagHashes(NamedTuple):
+    """Each array has a row for each tag of each grade."""
+
+    rows: Integers
+    """The grade's row in its page."""
+    names: NDArray[np.uint32]
+    tags: NDArray[np.uint64]
 
 
 class GradePage(NamedTuple):
@@ -71,28 +82,19 @@ class GradePage(NamedTuple):
     """When it was made, in microseconds since `EPOCH`."""
     metrics: Categorical[str | None]
     kinds: Categorical[ReportGrade]
-    """A grade without the above, its subject, its model or its result. A `turn` is 0 or None."""
-
-
-class TagPage(NamedTuple):
-    """The tags of a `GradePage`, whose items are numbered from 1."""
-
-    items: Integers
-    """For each grade, its item's number, or 0 if that has no tag."""
-    owners: Integers
-    """For each tag, its item's number."""
-    tags: Categorical[tuple[str, str]]
-    """For each tag, its name and its value."""
-
-    @classmethod
-    def empty(cls, grade_count: int) -> "TagPage":
-        return cls(np.zeros(grade_count, np.int32), np.zeros(0, np.int32), Categorical.of([]))
+    """A grade with only the fields of `KIND` and `Sampling`. A `turn` is 0 or None."""
 
 
 def page_end(connection: Connection, project: str, wanted: GradeFilter, after: str) -> str | None:
-    """The last id of the page that follows `after`. None if that is the last page."""
-    query = sa.select(grades.c.id).where(*in_page(project, wanted, after, None))
-    last: str | None = connection.scalar(query.order_by(grades.c.id).offset(PAGE_ROWS - 1).limit(1))
+    """The last id of the page that follows `after`. None if that is the last page.
+
+    Once a first page is full, the rest are bounded without the filter, which is far quicker.
+    """
+    where = in_page(project, wanted, after, None)
+    if after:
+        where = [grades.c.project == project, *id_range(wanted, IdRange(just_after(after)))]
+    query = sa.select(grades.c.id).where(*where).order_by(grades.c.id)
+    last: str | None = connection.scalar(query.offset(PAGE_ROWS - 1).limit(1))
     return last
 
 
@@ -104,78 +106,54 @@ def in_page(project: str, wanted: GradeFilter, after: str, last: str | None) -> 
 
 def read_grades(
     connection: Connection, where: list[Column], sampling: Sampling
-) -> tuple[GradePage, Ids]:
-    """Also returns each grade's item. One statement reads all columns, so that their rows agree."""
-    of_kind = {name: grades.c[name] for name in _KIND} | sampling._asdict()
-    of_kind["turn"] = sa.case((grades.c.turn.is_not(None), 0))
-    own = {"created_at": grades.c.created_at, "metrics": grades.c.metrics}
-    categories = PackedCategories(connection, of_kind | own, where)
+) -> tuple[GradePage, TagHashes]:
+    """One statement reads all columns, so that their rows agree."""
     query = sa.select(
         packed_ids(grades.c.id),
-        packed_ids(grades.c.item_id),
         packed(connection, grades.c.cluster),
         packed(connection, grades.c.cost_usd),
-        *categories.aggregates,
+        packed_times(connection, grades.c.created_at),
+        packed(connection, grades.c.metrics),
+        sa.func.aggregate_strings(grades.c.tag_hashes, _NEXT_GRADE),
+        packed_lines(grades.c.kind),
+        *(packed_categories(connection, column) for column in sampling),
     )
-    ids, item_ids, clusters, costs, *texts = connection.execute(query.where(*where)).one()
-    columns = categories.unpack(texts)
-    times = np.array([_microseconds(text) for text in columns["created_at"].values], np.int64)
-    kinds = zipped([columns[name] for name in of_kind]).map(
-        lambda values: _BLANK._replace(**dict(zip(of_kind, values, strict=True)))
-    )
+    texts = connection.execute(query.where(*where)).one()
+    ids, clusters, costs, times, metrics, tags, kinds, *sampled = texts
     grade_ids = unpack_ids(ids)
     order = np.argsort(grade_ids, kind="stable")
+    of_kind = [Categorical.of(unpack_lines(kinds))]
+    of_kind += [unpack_categories(text, len(order)) for text in sampled]
     page = GradePage(
         grade_ids[order],
         np.array(unpack(clusters), np.int64)[order],
         np.array(unpack(costs), float)[order],
-        times[columns["created_at"].codes[order]],
-        columns["metrics"].take(order),
-        kinds.take(order),
+        unpack_times(times)[order],
+        Categorical.of(unpack(metrics)).take(order),
+        zipped(of_kind).map(_as_grade).take(order),
     )
-    return page, unpack_ids(item_ids)[order]
+    return page, _unpack_tags(tags, order)
 
 
-def read_tags(connection: Connection, item_ids: Ids, skipped: Collection[str]) -> TagPage:
-    """The tags of one or more items, but those of some names."""
-    query = sa.select(packed_ids(item_tags.c.item_id), packed(connection, _TAG))
-    query = query.where(_of_items(connection, item_ids))
-    for source, _, key in sorted(name.partition(".") for name in skipped):
-        query = query.where((item_tags.c.key != key) | (item_tags.c.source != source))
-    ids, texts = connection.execute(query).one()
-    owner_ids = unpack_ids(ids)
-    starts = run_starts(owner_ids)
-    # One item's tags are adjacent as a rule, so that only the first of each run need be looked up.
-    known = np.concatenate([np.zeros(1, "S16"), np.sort(owner_ids[starts], kind="stable")])
-    smallest: np.dtype[Any] = np.min_scalar_type(len(known))
-    owners = np.searchsorted(known, owner_ids[starts]).astype(smallest)
-    items = np.searchsorted(known, item_ids).clip(max=len(known) - 1).astype(smallest)
-    items[known[items] != item_ids] = 0
-    tags = Categorical.of(unpack(texts)).map(_name_and_value)
-    return TagPage(items, np.repeat(owners, np.diff(starts, append=len(owner_ids))), tags)
+def tags_of(connection: Connection, grade_ids: Ids, name: str | None) -> Iterator[tuple[str, str]]:
+    """The names and values of these grades' tags: all, or those of one name."""
+    own_name = item_tags.c.source + "." + item_tags.c.key
+    query = sa.select(own_name, item_tags.c.value)
+    query = query.join_from(grades, item_tags, grades.c.item_id == item_tags.c.item_id)
+    query = query.where(is_among(connection, grades.c.id, grade_ids))
+    rows = connection.execute(query if name is None else query.where(own_name == name))
+    return ((row[0], row[1]) for row in rows)
 
 
-def tags_with_many_values(connection: Connection, item_ids: Collection[str], most: int) -> set[str]:
-    """The names of the tags that have over `most` values among these items."""
-    query = sa.select(_TAG_NAME).where(item_tags.c.item_id.in_(item_ids))
-    query = query.group_by(item_tags.c.source, item_tags.c.key)
-    return set(connection.scalars(query.having(sa.func.count(item_tags.c.value.distinct()) > most)))
+def _as_grade(values: tuple[Any, ...]) -> ReportGrade:
+    kind, *sampled = values
+    names = (*KIND, *Sampling._fields)
+    return _BLANK._replace(**dict(zip(names, (*from_json(kind), *sampled), strict=True)))
 
 
-def _of_items(connection: Connection, item_ids: Ids) -> Column:
-    """Where they are most of the items in a stretch of one batch, that is read whole."""
-    first, last = id_at(item_ids, int(item_ids.argmin())), id_at(item_ids, int(item_ids.argmax()))
-    span = position_of(last) - position_of(first)
-    if item_id(first, 0) == item_id(last, 0) and span < 3 * len(item_ids):
-        return item_tags.c.item_id.between(first, last)
-    return is_among(connection, item_tags.c.item_id, item_ids)
-
-
-def _name_and_value(text: str) -> tuple[str, str]:
-    _, length, source, rest = _TAG_PARTS.split(text, maxsplit=1)
-    return f"{source}.{rest[: int(length)]}", rest[int(length) :]
-
-
-def _microseconds(text: Any) -> int:
-    moment = datetime.fromisoformat(text)
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
+def _unpack_tags(text: str | None, order: Integers) -> TagHashes:
+    """`order` has, for each row of the page, where it is in the text."""
+    hashes = np.frombuffer(b64decode(text or ""), _TAG_HASHES)
+    is_tag = hashes["tag"] != 0
+    rows = np.argsort(order).astype(np.int32)[np.cumsum(~is_tag)[is_tag]]
+    return TagHashes(rows, hashes["name"][is_tag], hashes["tag"][is_tag])

@@ -171,7 +171,7 @@ item_images = Table(
 # what lists and reports need, so that those read no item. Where `rubric` or `options` is null, the
 # batch's applies, unless 0.1.0 stored a rubric in the item's content. `cluster` is a hash of the
 # instruction, and `subject` is what the grade's labels belong to. `turn` is its place in the order
-# of grading, where its batch has a random one.
+# of grading, where its batch has a random one. `report_columns` has `kind` and `tag_hashes`.
 grades = Table(
     "grades",
     metadata,
@@ -208,6 +208,8 @@ grades = Table(
     Column("result", Text),
     Column("rubric", Text),
     Column("turn", Integer),
+    Column("kind", Text, nullable=False, server_default=""),
+    Column("tag_hashes", Text, nullable=False, server_default=""),
     Index(None, "batch_id", "turn", **_partial("turn IS NOT NULL")),
     Index(None, "item_id", "id"),
     Index(None, "project", "id"),
@@ -217,33 +219,8 @@ grades = Table(
     # the size of an index entry, and so does without.
     Index(
         SQLITE_ONLY_INDEX,
-        "project",
-        "id",
-        "batch_id",
-        "trial",
-        "item_id",
-        "cluster",
-        "cost_usd",
-        "created_at",
-        "mode",
-        "status",
-        "error_code",
-        "score",
-        "scale_low",
-        "scale_high",
-        "pass_score",
-        "fractional",
-        "label",
-        "winner",
-        "orders",
-        "passed",
-        "system",
-        "system_b",
-        "rubric_key",
-        "rubric_version",
-        "judge",
-        "turn",
-        "metrics",
+        *("project", "id", "batch_id", "trial", "item_id", "rubric_key", "rubric_version"),
+        *("cluster", "cost_usd", "created_at", "turn", "kind", "metrics", "tag_hashes"),
     ).ddl_if(dialect="sqlite"),
 )
 
