@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from gradewell.store.migrate import ALEMBIC_OPTIONS
+from gradewell.store.tables import metadata
 
-context.configure(connection=context.config.attributes["connection"], **ALEMBIC_OPTIONS)
+context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
 context.run_migrations()

@@ -6,8 +6,7 @@ from types import NoneType
 
 import pytest
 import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
+from alembic import command
 from sqlalchemy.exc import IntegrityError
 
 from gradewell.core.errors import ConfigError, Unavailable
@@ -16,7 +15,7 @@ from gradewell.store import grades, idempotency, tables
 from gradewell.store.database import ping
 from gradewell.store.idempotency import Claim
 from gradewell.store.inserts import insert_rows, update_rows
-from gradewell.store.migrate import ALEMBIC_OPTIONS, open_database
+from gradewell.store.migrate import alembic_config, open_database
 from tests.support.postgres import free_port
 
 
@@ -25,16 +24,31 @@ def run(connection, statement):
     return result.scalar() if result.returns_rows else None
 
 
-async def test_the_migrations_match_the_tables(database_url):
-    def differences(connection):
-        return compare_metadata(
-            MigrationContext.configure(connection, opts=ALEMBIC_OPTIONS), tables.metadata
-        )
+def schema(connection):
+    """Every table's columns, keys and indexes, in whatever order they were added."""
+    found, inspector = set(), sa.inspect(connection)
+    for kind in ("columns", "pk_constraint", "foreign_keys", "unique_constraints", "indexes"):
+        for (_, table), parts in getattr(inspector, f"get_multi_{kind}")().items():
+            for part in parts if isinstance(parts, list) else [parts]:
+                options = {k: str(v) for k, v in part.pop("dialect_options", {}).items()}
+                found.add((table, kind, repr(part), repr(options)))
+    if connection.dialect.name == "sqlite":
+        found |= set(connection.exec_driver_sql("SELECT name, wr FROM pragma_table_list"))
+    return found | {run(connection, "SELECT version_num FROM alembic_version")}
+
+
+async def test_the_migrations_make_what_a_new_database_has(database_url):
+    def migrate_from_nothing(connection):
+        tables.metadata.drop_all(connection)
+        run(connection, "DROP TABLE alembic_version")
+        command.upgrade(alembic_config(connection), "head")
 
     async with open_database(database_url) as database:
-        assert await database.read(differences) == []
+        new = await database.write(schema)
+        await database.change_schema(migrate_from_nothing)
+        assert await database.write(schema) == new
         await database.write(run, "ALTER TABLE grades ADD COLUMN stray TEXT")
-        assert len(await database.read(differences)) == 1
+        assert len(await database.write(schema) - new) == 1
 
 
 async def test_sqlite_needs_no_set_up_and_is_in_wal_mode(tmp_path):

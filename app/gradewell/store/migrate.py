@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlalchemy import exc, inspect, text
 
@@ -16,7 +16,7 @@ from gradewell.settings import SHIPPED
 from gradewell.store import engines
 from gradewell.store.database import Connection, Database, lock
 from gradewell.store.outages import reason_of
-from gradewell.store.tables import SQLITE_ONLY_INDEX, metadata
+from gradewell.store.tables import metadata
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -24,14 +24,10 @@ if TYPE_CHECKING:
 log = logging.getLogger("gradewell")
 
 _REVISION = "SELECT max(version_num) FROM alembic_version"
-
-ALEMBIC_OPTIONS: dict[str, Any] = {
-    "target_metadata": metadata,
-    "render_as_batch": True,
-    "include_name": lambda name, kind, _: kind != "table" or name in metadata.tables,
-    "include_object": lambda _object, name, *_: name != SQLITE_ONLY_INDEX,
-}
-"""How Alembic compares a database with our tables. Other programs' tables are left alone."""
+_CREATE_VERSION_TABLE = (
+    "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL,"
+    " CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num))"
+)
 
 
 @asynccontextmanager
@@ -121,13 +117,24 @@ def _upgrade(connection: Connection, name: str) -> bool:
     _check_ours(tables, current, name)
     if current == _revisions()[0]:
         return False
-    if current is not None:
-        log.warning(
-            "Upgrading the database %s. A large one takes minutes. "
-            "If this is interrupted, the database stays as it was.",
-            name,
-        )
+    if current is None:
+        _create(connection)
+        return False
+    log.warning(
+        "Upgrading the database %s. A large one takes minutes. "
+        "If this is interrupted, the database stays as it was.",
+        name,
+    )
     from alembic import command
 
     command.upgrade(alembic_config(connection), "head")
-    return current is not None
+    return True
+
+
+def _create(connection: Connection) -> None:
+    """Makes what the migrations would, without the time that they take."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.execute(text(_CREATE_VERSION_TABLE))
+    connection.execute(
+        text("INSERT INTO alembic_version VALUES (:head)"), {"head": _revisions()[0]}
+    )

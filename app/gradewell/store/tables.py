@@ -45,8 +45,6 @@ NOT_IN_BATCH = "batch_id IS NULL"
 FROM_METADATA = "source = 'metadata'"
 """A query must repeat these to the letter, or SQLite will not use their partial indexes."""
 
-SQLITE_ONLY_INDEX = "ix_grades_reported"
-
 metadata = MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -218,7 +216,7 @@ grades = Table(
     # Holds all that reports read, so that they need not page through the results. PostgreSQL limits
     # the size of an index entry, and so does without.
     Index(
-        SQLITE_ONLY_INDEX,
+        "ix_grades_reported",
         *("project", "id", "batch_id", "trial", "item_id", "rubric_key", "rubric_version"),
         *("cluster", "cost_usd", "created_at", "turn", "kind", "metrics", "tag_hashes"),
     ).ddl_if(dialect="sqlite"),
