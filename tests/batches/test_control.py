@@ -335,11 +335,11 @@ def test_raising_a_cap_drops_the_warning_about_it(api):
 def test_few_replies_wait_for_a_slow_commit(start, judge, monkeypatch):
     saved, unsaved, save = [], [], chunk_progress.save_progress
 
-    def slowly(connection, chunk, progress, *given, **named):
+    def slowly(connection, requests):
         time.sleep(0.2)
         unsaved.append(len(judge.seen) - len(saved))
-        saved.extend(progress.calls)
-        return save(connection, chunk, progress, *given, **named)
+        saved.extend(call for one in requests for call in one.progress.calls)
+        return save(connection, requests)
 
     monkeypatch.setattr(chunk_progress, "save_progress", slowly)
     monkeypatch.setattr(unsaved_calls, "MOST_UNSAVED_CALLS", 4)

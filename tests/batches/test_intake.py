@@ -4,6 +4,7 @@ import io
 import pytest
 
 from gradewell.batches import input_columns, intake, results
+from gradewell.core.errors import Unavailable
 from tests.datasets.files import read
 from tests.support.api import batch_body, items, number, ok, refused, warnings
 
@@ -99,7 +100,7 @@ def test_a_batch_that_cannot_be_stored_whole_is_removed(each_api, monkeypatch):
     def fail_on_the_third(connection, page):
         pages.append(page)
         if len(pages) == 3:
-            raise intake.Unavailable("The disk is full.")
+            raise Unavailable("The disk is full.")
         add(connection, page)
 
     monkeypatch.setattr(intake, "_PAGE_GRADES", 2)

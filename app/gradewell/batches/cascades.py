@@ -94,11 +94,11 @@ def _pilot_items(results: Sequence[Result]) -> list[PilotItem]:
 
 @contextmanager
 def counting_escalated(
-    connection: Connection, batch: BatchRecord | None, saving: Sequence[UnsavedGrade]
+    connection: Connection, batch: BatchRecord, saving: Sequence[UnsavedGrade]
 ) -> Iterator[None]:
     """Counts the items that the grades saved inside it sent to the second judge, each once."""
-    state = batch.cascade if batch else None
-    if not (batch and state and saving) or state["in_pilot"]:
+    state = batch.cascade
+    if not (state and saving) or state["in_pilot"]:
         yield
         return
     item_ids = {one.record.item_id for one in saving}

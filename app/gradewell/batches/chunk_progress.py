@@ -1,6 +1,8 @@
-"""A chunk's transactions: taking it over, saving what it has done, and abandoning it."""
+"""The transactions of chunks: taking them over, saving what they have done, and abandoning one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from gradewell.core.outcomes import CHECKS_FAILED, Failure
 from gradewell.core.spending import Spend
 from gradewell.grading.batched_calls import RequestChanges
 from gradewell.grading.pipeline import usage_of
-from gradewell.grading.save import UnsavedGrade, UnsavedWork, save
+from gradewell.grading.save import SaveResult, UnsavedGrade, UnsavedWork, save
 from gradewell.schemas.batches import ACTIVE, BatchStatus
 from gradewell.schemas.calls import CallRecord
 from gradewell.schemas.savings import added, total
@@ -71,87 +73,162 @@ class OwnedChunk(NamedTuple):
     """The key whose limits the batch counts against."""
 
 
+class ChunkSave(NamedTuple):
+    """An owner's request to save its chunk's progress."""
+
+    chunk: Chunk
+    progress: Progress
+    budgets: Sequence[Budget]
+    last: bool
+    """The last save releases the chunk."""
+    is_retry: bool
+    exports: bool
+    """Whether a monitor's finished grades are queued for `export_grades`."""
+
+    def work(self, batch: BatchRecord | None) -> UnsavedWork:
+        calls = self.progress.calls
+        # A Batch API's result gives a call of the same id to each worker that reads it.
+        may_be_saved = self.is_retry or any(call.provider_batch for call in calls)
+        return UnsavedWork(calls, self.progress.grades, self.budgets, may_be_saved, batch)
+
+
+class _Saved(NamedTuple):
+    """A request whose calls and grades are written, but not yet counted in its batch."""
+
+    request: ChunkSave
+    result: SaveResult
+    stored: Chunk | None
+    """The chunk as the database has it."""
+
+    @property
+    def is_owned(self) -> bool:
+        return self.stored is not None and self.stored.owner == self.request.chunk.owner
+
+
 def take_over(connection: Connection, job_id: str) -> list[OwnedChunk]:
     """Gives each of a job's chunks a new owner."""
     # Locks are taken in one order, so that processes cannot deadlock: batches, and then keys.
-    seen = sorted(chunks.of_job(connection, job_id), key=lambda chunk: chunk.batch_id)
-    locked = [found for chunk in seen if (found := _lock(connection, chunk))]
-    locked.sort(key=lambda found: found[0].key_id or "")
-    return [_take_over(connection, batch, chunk) for batch, chunk in locked]
+    seen = chunks.of_job(connection, job_id)
+    locked = batches.lock_all(connection, (chunk.batch_id for chunk in seen))
+    left = chunks.of_job(connection, job_id)  # Some may have ended before the locks were had.
+    left.sort(key=lambda chunk: locked[chunk.batch_id].key_id or "")
+    owned = [_take_over(connection, locked[chunk.batch_id], chunk) for chunk in left]
+    chunks.set_owners(connection, [one.chunk for one in owned])
+    batches.save(connection, *(one.batch for one in owned))
+    return owned
 
 
 def _take_over(connection: Connection, batch: BatchRecord, chunk: Chunk) -> OwnedChunk:
     _count_as_spent(connection, batch, chunk)
-    owner, uncapped = new_id(), batch.max_cost_usd is None
-    chunks.update(connection, chunk.id, owner=owner, reserved=0, uncapped=uncapped)
     if batch.status == "queued":
         batch.status, batch.started_at = "running", now()
         batch.done_at_start = batch.graded + batch.failed
-    batches.save(connection, batch)
     key = keys.with_limits(connection, batch.key_id) if batch.key_id else None
-    return OwnedChunk(batch, chunk._replace(owner=owner, uncapped=uncapped), key)
+    mine = chunk._replace(owner=new_id(), reserved=0, uncapped=batch.max_cost_usd is None)
+    return OwnedChunk(batch, mine, key)
 
 
 def save_progress(
-    connection: Connection,
-    mine: Chunk,
-    progress: Progress,
-    budgets: Sequence[Budget],
-    *,
-    last: bool,
-    is_retry: bool,
-    exports: bool,
-) -> BatchRecord | None:
-    """Returns the batch, if the chunk is still this owner's. The `last` save releases the chunk.
+    connection: Connection, requests: list[ChunkSave]
+) -> dict[str | None, BatchRecord]:
+    """Returns, for each owner who still has its chunk, the chunk's batch.
 
-    Replies are paid for, so they are saved whoever owns the chunk now. With `exports`, a monitor's
-    finished grades are queued for `export_grades`.
+    Replies are paid for, so they are saved whoever owns the chunk now.
     """
-    batch = batches.find(connection, mine.batch_id, lock=True)
-    used_before = batch.cap_used_usd if batch else 0
-    # A Batch API's result gives a call of the same id to each worker that reads it.
-    may_be_saved = is_retry or any(call.provider_batch for call in progress.calls)
-    work = UnsavedWork(progress.calls, progress.grades, budgets, may_be_saved)
-    with cascades.counting_escalated(connection, batch, progress.grades):
-        saved = save(connection, [work], batch)
-    chunk = chunks.find(connection, mine.id)
-    owned = chunk is not None and chunk.owner == mine.owner
-    if last and (owned or chunk is None) and (batch is None or batch.key_id):
-        spending.release(connection, [mine.id])  # The key's reservation has the chunk's id.
-    if batch is None:
-        return None
-    if exports and batch.kind == "monitor":
-        deliveries.add_exports(connection, saved.finished)
-    cost = _add_usage(batch, saved.stored)
-    _add_results(batch, saved.finished)
-    _add_savings(batch, progress.grades, saved.finished)
-    if batch.uses_batch_api:
-        if owned:
-            changes = progress.requests
-            provider_requests.replace(connection, changes.dropped, changes.queued)
-        provider_requests.delete_finished(connection, [one.item_id for one in saved.finished])
+    locked = batches.lock_all(connection, {one.chunk.batch_id for one in requests})
+    used_before = {batch.id: batch.cap_used_usd for batch in locked.values()}
+    by_batch = _save_work(connection, requests, locked)
+    _release_from_keys(connection, by_batch, locked)
+    owned: dict[str | None, BatchRecord] = {}
+    changed = []
+    # Each monitor's spending is locked in turn, so they too go in one order.
+    for batch in sorted(locked.values(), key=lambda batch: batch.monitor_id or ""):
+        saves = by_batch[batch.id]
+        cost = _count(connection, batch, saves)
+        _update_state(connection, batch, saves)
+        monitor_spending.add(connection, batch, batch.cap_used_usd - used_before[batch.id], cost)
+        owned |= {one.request.chunk.owner: batch for one in saves if one.is_owned}
+        if batch.background and batch.status == "completed":
+            batches.delete(connection, batch.id)
+        else:
+            changed.append(batch)
+    batches.save(connection, *changed)
+    return owned
 
-    was_committed = len(saved.charged) < len(progress.calls)
-    released = 0 if was_committed else progress.released_usd
-    if chunk and owned and last:
-        chunks.release(connection, batch, chunk)
-    elif chunk and owned and released:
-        chunks.update(connection, chunk.id, reserved=max(0, round(chunk.reserved - released, 12)))
-    elif not owned and not is_retry:  # It was counted as spent when the chunk was taken away.
-        batch.cap_used_usd = max(0, round(batch.cap_used_usd - released, 12))
 
-    if progress.pause and owned:
-        interrupt(connection, batch, progress.pause)
-    if progress.refused or not all(call.provider_batch for call in saved.charged):
-        key_pauses.pause_if_over(connection, batch, progress.refused)
+def _save_work(
+    connection: Connection, requests: list[ChunkSave], locked: dict[str, BatchRecord]
+) -> dict[str, list[_Saved]]:
+    """Writes all the calls and grades together. Returns what became of each request, by batch."""
+    work = [one.work(locked.get(one.chunk.batch_id)) for one in requests]
+    with ExitStack() as stack:
+        for batch in locked.values():
+            saving = [grade for one in work if one.batch is batch for grade in one.grades]
+            stack.enter_context(cascades.counting_escalated(connection, batch, saving))
+        results = save(connection, work)
+    stored = chunks.find_all(connection, [one.chunk.id for one in requests])
+    by_batch = defaultdict(list)
+    for one, result in zip(requests, results, strict=True):
+        by_batch[one.chunk.batch_id].append(_Saved(one, result, stored.get(one.chunk.id)))
+    return by_batch
+
+
+def _release_from_keys(
+    connection: Connection, by_batch: dict[str, list[_Saved]], locked: dict[str, BatchRecord]
+) -> None:
+    """Ends the reservations of the chunks that end. A key's reservation has its chunk's id."""
+    ended = [
+        one.request.chunk.id
+        for batch_id, saves in by_batch.items()
+        if batch_id not in locked or locked[batch_id].key_id
+        for one in saves
+        if one.request.last and (one.is_owned or one.stored is None)
+    ]
+    if ended:
+        spending.release(connection, ended)
+
+
+def _count(connection: Connection, batch: BatchRecord, saves: list[_Saved]) -> float | None:
+    """Adds what was saved to the batch, and returns its cost."""
+    for one in saves:
+        progress, finished = one.request.progress, one.result.finished
+        if one.request.exports and batch.kind == "monitor":
+            deliveries.add_exports(connection, finished)
+        _add_results(batch, finished)
+        _add_savings(batch, progress.grades, finished)
+        if batch.uses_batch_api:
+            if one.is_owned:
+                changes = progress.requests
+                provider_requests.replace(connection, changes.dropped, changes.queued)
+            provider_requests.delete_finished(connection, [record.item_id for record in finished])
+    return _add_usage(batch, [call for one in saves for call in one.result.stored])
+
+
+def _update_state(connection: Connection, batch: BatchRecord, saves: list[_Saved]) -> None:
+    """Releases chunks and reservations, and pauses or completes the batch."""
+    for one in saves:
+        _release(connection, batch, one)
+    for one in saves:
+        progress = one.request.progress
+        if progress.pause and one.is_owned:
+            interrupt(connection, batch, progress.pause)
+        if progress.refused or not all(call.provider_batch for call in one.result.charged):
+            key_pauses.pause_if_over(connection, batch, progress.refused)
     holds.move_if_reached(connection, batch)
     states.complete_if_done(connection, batch)
-    monitor_spending.add(connection, batch, batch.cap_used_usd - used_before, cost)
-    if batch.background and batch.status == "completed":
-        batches.delete(connection, batch.id)
-    else:
-        batches.save(connection, batch)
-    return batch if owned else None
+
+
+def _release(connection: Connection, batch: BatchRecord, saved: _Saved) -> None:
+    """Frees what the chunk no longer needs under the cap, or at its last save the chunk itself."""
+    request, chunk = saved.request, saved.stored if saved.is_owned else None
+    was_committed = len(saved.result.charged) < len(request.progress.calls)
+    released = 0 if was_committed else request.progress.released_usd
+    if chunk and request.last:
+        chunks.release(connection, batch, chunk)
+    elif chunk and released:
+        chunks.update(connection, chunk.id, reserved=max(0, round(chunk.reserved - released, 12)))
+    elif not chunk and not request.is_retry:  # It was counted as spent when it was taken away.
+        batch.cap_used_usd = max(0, round(batch.cap_used_usd - released, 12))
 
 
 def interrupt(connection: Connection, batch: BatchRecord, pause: PauseReason) -> None:
@@ -179,18 +256,11 @@ def pause_for_missing_judge(connection: Connection, batch: BatchRecord) -> None:
 def abandon(connection: Connection, chunk_id: str) -> None:
     """Frees the items of a chunk whose job ended without doing so."""
     seen = chunks.find(connection, chunk_id)
-    if locked := seen and _lock(connection, seen):
-        batch, chunk = locked
+    batch = seen and batches.find(connection, seen.batch_id, lock=True)
+    if batch and (chunk := chunks.find(connection, chunk_id)):  # It may have ended meanwhile.
         _count_as_spent(connection, batch, chunk)
         chunks.release(connection, batch, chunk)
         batches.save(connection, batch)
-
-
-def _lock(connection: Connection, seen: Chunk) -> tuple[BatchRecord, Chunk] | None:
-    """Locks a chunk's batch, and reads the chunk again. None if either has gone."""
-    batch = batches.find(connection, seen.batch_id, lock=True)
-    chunk = chunks.find(connection, seen.id)
-    return (batch, chunk) if batch and chunk else None
 
 
 def _count_as_spent(connection: Connection, batch: BatchRecord, chunk: Chunk) -> None:

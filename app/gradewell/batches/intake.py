@@ -1,4 +1,4 @@
-"""Batch intake: validates every item, spools them to disk, then stores them page by page."""
+"""Batch intake: validates every item and spools them to disk, before any is stored."""
 
 import asyncio
 import pickle
@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from itertools import takewhile
 from typing import IO, Any
 
 from pydantic_core import to_json
 
 from gradewell.backend import Backend
-from gradewell.batches import cascades, holds, key_pauses, setups, states
-from gradewell.batches.control import purge
+from gradewell.batches import cascades, setups
 from gradewell.batches.derivation import Derivation
 from gradewell.batches.estimate import estimate_batch
 from gradewell.batches.input_columns import InputColumns
@@ -23,10 +23,11 @@ from gradewell.batches.precision_intake import with_precision
 from gradewell.batches.provider_jobs.checks import METRICS_ASK_DIRECTLY, require_batch_api
 from gradewell.batches.random_order import RandomOrder
 from gradewell.batches.spending_checks import allowed_cap, check_calls, check_key
+from gradewell.batches.storing import store_batch
 from gradewell.batches.validation import Findings, RowSource, ValidItem, check
 from gradewell.batches.workload import Workload
 from gradewell.core.access import Caller
-from gradewell.core.errors import Invalid, Unavailable
+from gradewell.core.errors import Invalid
 from gradewell.core.ids import item_id
 from gradewell.core.image_parts import images_as_text, item_sources
 from gradewell.datasets.original import pack
@@ -35,9 +36,8 @@ from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.judge.cascade import Cascade
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
-from gradewell.store import batches, grades
+from gradewell.store import grades
 from gradewell.store.batch_record import NO_JUDGE, BatchRecord
-from gradewell.store.database import Connection
 from gradewell.store.grades import GradeRows
 
 _PAGE_GRADES = 1000
@@ -170,9 +170,10 @@ async def create_batch(
             cascades.plan_pilot(batch, planner, size.items)
         return batch
 
+    in_thread = partial(asyncio.get_running_loop().run_in_executor, _checking)
     with tempfile.SpooledTemporaryFile(_PAGE_BYTES) as spool:
         try:
-            batch = await asyncio.get_running_loop().run_in_executor(_checking, read, spool)
+            batch = await in_thread(read, spool)
         finally:
             caller_waits = False  # Stops the thread if the request was cancelled.
         estimate = await estimate_batch(backend, batch, size.work, options, size.grades)
@@ -190,9 +191,10 @@ async def create_batch(
             batch.label_overlap = earlier.label_overlap
             if not (batch.name or derivation):
                 batch.name = await backend.database.read(setups.regrade_name, earlier, batch)
-        stored = await _store(backend, batch, spool)
+        order = await in_thread(_shuffle, batch, spool) if batch.in_random_order else None
+        stored = await store_batch(backend.database, batch, spool, order)
     backend.schedule(batch_id)
-    return stored
+    return stored.public()
 
 
 def _pages(
@@ -233,8 +235,8 @@ def grade_rows(
     return rows
 
 
-def _shuffle(batch: BatchRecord, spool: IO[bytes], end: int) -> RandomOrder:
-    order = RandomOrder()
+def _shuffle(batch: BatchRecord, spool: IO[bytes]) -> RandomOrder:
+    order, end = RandomOrder(), spool.tell()
     spool.seek(0)
     while spool.tell() < end:
         order.add(pickle.load(spool))
@@ -242,39 +244,3 @@ def _shuffle(batch: BatchRecord, spool: IO[bytes], end: int) -> RandomOrder:
     if batch.sample:
         batch.setup["populations"] = order.populations()
     return order
-
-
-async def _store(backend: Backend, batch: BatchRecord, spool: IO[bytes]) -> Batch:
-    """Writes a page in each transaction, so others can write. The batch is hidden until done."""
-    end = spool.tell()
-    order = None
-    if batch.in_random_order:
-        loop = asyncio.get_running_loop()
-        order = await loop.run_in_executor(_checking, _shuffle, batch, spool, end)
-    spool.seek(0)
-
-    def add_page(connection: Connection) -> BatchRecord:
-        if is_first := spool.tell() == 0:
-            batches.add(connection, batch)
-        loading = batch if is_first else batches.find(connection, batch.id, lock=True)
-        if loading is None or loading.status != "loading":
-            raise Unavailable("Storing the batch stalled, and it was removed. Send it again.")
-        page = pickle.load(spool)
-        if order:
-            order.set_turns(page)
-        grades.add(connection, page)
-        if spool.tell() == end:
-            grades.analyze_if_doubled(connection, loading.total)
-            holds.set_first(connection, loading)
-            key_pauses.refuse_if_revoked(connection, loading)
-            states.start(loading)
-        batches.save(connection, loading)
-        return loading
-
-    try:
-        while (stored := await backend.database.write(add_page)).status == "loading":
-            pass
-    except BaseException:
-        await purge(backend.database, batch.id)
-        raise
-    return stored.public()

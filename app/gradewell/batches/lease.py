@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from gradewell.backend import Backend
 from gradewell.batches import chunk_progress
-from gradewell.batches.chunk_progress import PauseReason, Progress
+from gradewell.batches.chunk_progress import ChunkSave, PauseReason, Progress
 from gradewell.batches.unsaved_calls import UnsavedCalls
 from gradewell.budgets.batch_cap import BatchCap
 from gradewell.budgets.estimates import item_estimate
@@ -152,25 +152,23 @@ class ChunkLease(BudgetedCallContext):
         progress.released_usd, self._cap.released_usd = self._cap.released_usd, 0
         for grade in progress.grades:
             self._backend.meters.grade(grade.record.result.error)
-        is_retry, self._saving_since = False, time.monotonic()
+        exports = self._backend.settings.export_grades is not None
+        request = ChunkSave(
+            self._chunk, progress, self.budgets, last=last, is_retry=False, exports=exports
+        )
+        self._saving_since = time.monotonic()
         while True:
             asked_at = time.monotonic()
             try:
-                batch = await self._backend.database.write(
-                    chunk_progress.save_progress,
-                    self._chunk,
-                    progress,
-                    self.budgets,
-                    last=last,
-                    is_retry=is_retry,
-                    exports=self._backend.settings.export_grades is not None,
+                owned = await self._backend.database.write_together(
+                    chunk_progress.save_progress, request
                 )
             except Unavailable:
-                is_retry = True
+                request = request._replace(is_retry=True)
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
                 self._saving_since = math.inf
-                self._renew(batch, asked_at)
+                self._renew(owned.get(self._chunk.owner), asked_at)
                 self._unsaved.add(self._save_now, -len(progress.calls))
                 return
 

@@ -15,6 +15,7 @@ from datetime import timedelta
 
 from gradewell.backend import Backend
 from gradewell.batches import chunk_progress, holds, key_pauses
+from gradewell.batches.chunk_loader import ChunkLoader
 from gradewell.batches.lease import lane_of
 from gradewell.batches.unsaved_calls import UnsavedCalls
 from gradewell.batches.worker import grade_chunk
@@ -110,12 +111,14 @@ class Scheduler:
 
     async def _run_chunks(self, job_id: str) -> None:
         owned = await self._backend.database.write(chunk_progress.take_over, job_id)
+        loader = ChunkLoader(self._backend)
+        runs = (self._run_chunk(one, loader) for one in owned)
         # One chunk's fault is raised only when the others have ended, as the job is then run again.
-        for failure in await asyncio.gather(*map(self._run_chunk, owned), return_exceptions=True):
+        for failure in await asyncio.gather(*runs, return_exceptions=True):
             if failure:
                 raise failure
 
-    async def _run_chunk(self, owned: chunk_progress.OwnedChunk) -> None:
+    async def _run_chunk(self, owned: chunk_progress.OwnedChunk, loader: ChunkLoader) -> None:
         chunk_id = owned.chunk.id
 
         def on_load(batch: BatchRecord, grades: float) -> None:
@@ -123,7 +126,7 @@ class Scheduler:
             self._set_load(chunk_id, _ChunkLoad(batch.judge, lane, grades * batch.questions_each))
 
         try:
-            await grade_chunk(self._backend, owned, on_load, self._unsaved)
+            await grade_chunk(self._backend, owned, loader, on_load, self._unsaved)
         finally:
             self._set_load(chunk_id, None)
             self._backend.work_arrived.set()
@@ -212,25 +215,26 @@ class Scheduler:
     ) -> dict[str, chunks.Chunk]:
         """Takes the grades to claim by batch id, and returns the chunks that it got."""
         job_id, claimed = chunks.job_of(new_id()), {}
-        # Batches are locked in one order, so that processes cannot deadlock.
-        for n, (batch_id, size) in enumerate(sorted(sizes.items())):
-            if chunk := _claim(connection, batch_id, size, item_id(job_id, n)):
-                claimed[batch_id] = chunk
+        active = [
+            one for one in batches.lock_all(connection, sizes).values() if one.status in ACTIVE
+        ]
+        for n, batch in enumerate(active):
+            if chunk := _claim(connection, batch, sizes[batch.id], item_id(job_id, n)):
+                claimed[batch.id] = chunk
+        batches.save(connection, *active)
         if claimed:
             self._enqueue(connection, job_id)
         return claimed
 
 
-def _claim(connection: Connection, batch_id: str, size: int, chunk_id: str) -> chunks.Chunk | None:
-    batch = batches.find(connection, batch_id, lock=True)
-    if batch is None or batch.status not in ACTIVE:
-        return None
+def _claim(
+    connection: Connection, batch: BatchRecord, size: int, chunk_id: str
+) -> chunks.Chunk | None:
     if not batch.uses_batch_api:  # There a round checks the key, and paid results must be read.
         size = key_pauses.affordable_items(connection, batch, size)
     chunk = chunks.claim(connection, batch, size, chunk_id) if size else None
     if chunk is None:  # The last grade before a hold may be saved before this finds no more.
         holds.move_if_reached(connection, batch)
-    batches.save(connection, batch)
     return chunk
 
 

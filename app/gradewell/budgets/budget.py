@@ -33,9 +33,9 @@ class Reservation(NamedTuple):
 class Settlement:
     """The charges of one transaction. They are summed, so that many grades share one write."""
 
-    def __init__(self, batch: BatchRecord | None = None) -> None:
-        self.batch = batch
-        """The batch that made the calls, if any. The caller has locked it, and will save it."""
+    def __init__(self) -> None:
+        self.batch: BatchRecord | None = None
+        """That of the calls being settled, if any. The caller has locked it, and will save it."""
         self._charges = defaultdict[str, Spend](Spend)
         self._draws = defaultdict[str, Spend](Spend)
 

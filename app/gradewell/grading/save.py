@@ -33,6 +33,8 @@ class UnsavedWork(NamedTuple):
     budgets: Sequence[Budget]
     is_retry: bool = False
     """An outage broke off an earlier try, which may have been committed all the same."""
+    batch: BatchRecord | None = None
+    """For a chunk's work. The caller has locked it, and saves it afterwards."""
 
 
 class SaveResult(NamedTuple):
@@ -44,47 +46,44 @@ class SaveResult(NamedTuple):
     """The grades that got their first result."""
 
 
-def save(
-    connection: Connection, work: Sequence[UnsavedWork], batch: BatchRecord | None = None
-) -> SaveResult:
-    """A call is charged even if its grade is gone, and stored even if its grade was finished.
-
-    For a batch's grades, the caller locks `batch` first and saves it afterwards.
-    """
+def save(connection: Connection, work: Sequence[UnsavedWork]) -> list[SaveResult]:
+    """A call is charged even if its grade is gone, and stored even if its grade was finished."""
     statuses = _stored_statuses(connection, work)
-    settlement, saved = Settlement(batch), SaveResult([], [], [])
+    settlement, results = Settlement(), list[SaveResult]()
     inserts: dict[str, GradeRows] = {}
     updates: list[GradeRecord] = []
     reused: list[CallRecord] = []
     for unsaved in work:
         known = _stored_call_ids(connection, unsaved) if unsaved.is_retry else set()
         sent = [call for call in unsaved.sent if call.id not in known]
-        saved.charged.extend(sent)
         direct = [call for call in sent if not call.provider_batch]  # A job is charged as a whole.
+        settlement.batch = unsaved.batch
         for budget in unsaved.budgets:
             budget.settle(settlement, direct)
+        finished = []
         for grade in unsaved.grades:
             record, status = grade.record, statuses.get(grade.record.id)
             if status is None and grade.row:
                 inserts[record.id] = grade.row
             elif status == "pending" or (status and grade.overwrite):
                 updates.append(record)
+                statuses[record.id] = record.status  # Later work may hold the same grade.
             else:
                 continue
             reused += (call for call in grade.reused if call.id not in known)
             if record.status != "pending" and status in (None, "pending"):
-                saved.finished.append(record)
-    saved.stored.extend(
-        call for call in saved.charged if call.grade_id in statuses or call.grade_id in inserts
-    )
+                finished.append(record)
+        stored = [call for call in sent if call.grade_id in statuses or call.grade_id in inserts]
+        results.append(SaveResult(sent, stored, finished))
     if inserts:
         grades.add(connection, list(inserts.values()))
     grades.save_results(connection, updates)
-    calls.add(connection, [*saved.stored, *reused])
-    for record in saved.finished:
-        deliveries.add_for_grade(connection, record)
+    calls.add(connection, [call for saved in results for call in saved.stored] + reused)
+    for saved in results:
+        for record in saved.finished:
+            deliveries.add_for_grade(connection, record)
     settlement.write(connection)
-    return saved
+    return results
 
 
 def _stored_statuses(connection: Connection, work: Sequence[UnsavedWork]) -> dict[str, GradeStatus]:

@@ -1,6 +1,6 @@
 """Storing and finding batches."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -26,9 +26,16 @@ _column = batches.c
 _NAMES = _column.keys()
 _ONE = batches.select().where(_column.id == sa.bindparam("batch_id"))
 _LOCKED = _ONE.with_for_update(key_share=True)
+_ALL_LOCKED = (
+    batches.select()
+    .where(_column.id.in_(sa.bindparam("ids", expanding=True)))
+    .order_by(_column.id)
+    .with_for_update(key_share=True)
+)
 _ADD = batches.insert()
 _SAVE = batches.update().where(_column.id == sa.bindparam("batch_id"))
-_ACTIVE_AMONG = sa.select(_column.id).where(
+# One row for all, as SQLite's driver hands the GIL to other threads for each value that it reads.
+_ACTIVE_AMONG = sa.select(sa.func.aggregate_strings(_column.id, " ")).where(
     _column.id.in_(sa.bindparam("ids", expanding=True)), _column.status.in_(ACTIVE)
 )
 _ANY_CHUNK = sa.select(chunks.c.id).where(chunks.c.batch_id == sa.bindparam("batch_id")).limit(1)
@@ -55,10 +62,11 @@ class ClaimableBatch(NamedTuple):
     provider_jobs: list[dict[str, Any]] | None
 
 
-def add(connection: Connection, batch: BatchRecord) -> None:
-    row = {name: getattr(batch, name) for name in BatchRecord.__dataclass_fields__}
-    connection.execute(_ADD, row)
-    _add_tags(connection, batch)
+def add(connection: Connection, *new: BatchRecord) -> None:
+    if new:
+        connection.execute(_ADD, [{name: getattr(one, name) for name in _NAMES} for one in new])
+    for batch in new:
+        _add_tags(connection, batch)
 
 
 def set_metadata(connection: Connection, batch: BatchRecord, metadata: dict[str, Any]) -> None:
@@ -80,11 +88,21 @@ def _add_tags(connection: Connection, batch: BatchRecord) -> None:
 def find(connection: Connection, batch_id: str, *, lock: bool = False) -> BatchRecord | None:
     """Whatever changes a batch, its chunks or its grades takes this lock first."""
     row = first_row(connection, _LOCKED if lock else _ONE, batch_id=batch_id)
-    return BatchRecord(**dict(zip(_NAMES, row, strict=True))) if row else None
+    return _record(row) if row else None
+
+
+def lock_all(connection: Connection, batch_ids: Iterable[str]) -> dict[str, BatchRecord]:
+    """Those that exist, by id. They are locked in one order, so that processes cannot deadlock."""
+    rows = connection.execute(_ALL_LOCKED, {"ids": list(batch_ids)}).all()
+    return {batch.id: batch for batch in map(_record, rows)}
+
+
+def _record(row: Sequence[Any]) -> BatchRecord:
+    return BatchRecord(**dict(zip(_NAMES, row, strict=True)))
 
 
 def active_among(connection: Connection, batch_ids: list[str]) -> Sequence[str]:
-    return connection.scalars(_ACTIVE_AMONG, {"ids": batch_ids}).all()
+    return (connection.scalar(_ACTIVE_AMONG, {"ids": batch_ids}) or "").split()
 
 
 def of_grade(
@@ -99,10 +117,13 @@ def of_grade(
     return find(connection, batch_id, lock=lock) if batch_id else None
 
 
-def save(connection: Connection, batch: BatchRecord) -> None:
-    batch.touched_at = now()
-    row = {name: getattr(batch, name) for name in _CHANGING}
-    connection.execute(_SAVE, row | {"batch_id": batch.id})
+def save(connection: Connection, *changed: BatchRecord) -> None:
+    rows = []
+    for batch in changed:
+        batch.touched_at = now()
+        rows.append({name: getattr(batch, name) for name in _CHANGING} | {"batch_id": batch.id})
+    if rows:
+        connection.execute(_SAVE, rows)
 
 
 def delete(connection: Connection, batch_id: str) -> None:

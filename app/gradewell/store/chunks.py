@@ -15,12 +15,15 @@ from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
 from gradewell.store.filters import with_status
 from gradewell.store.grades import statuses
+from gradewell.store.inserts import update_rows
 from gradewell.store.look_ups import first_row
 from gradewell.store.provider_requests import ITEM_IS_PARKED
 from gradewell.store.tables import batches, chunks, grades
 
 _NO_HOLD = 2**31
 _ONE = chunks.select().where(chunks.c.id == sa.bindparam("chunk_id"))
+_SOME = chunks.select().where(chunks.c.id.in_(sa.bindparam("ids", expanding=True)))
+_OF_JOB = chunks.select().where(chunks.c.id.between(sa.bindparam("first"), sa.bindparam("last")))
 _INSERT = chunks.insert()
 _UPDATE = chunks.update().where(chunks.c.id == sa.bindparam("chunk_id"))
 _DELETE = chunks.delete().where(chunks.c.id == sa.bindparam("chunk_id"))
@@ -79,8 +82,8 @@ def job_of(chunk_id: str) -> str:
 
 def of_job(connection: Connection, job_id: str) -> list[Chunk]:
     """Its chunks that have not ended."""
-    query = chunks.select().where(chunks.c.id.between(*item_ids(job_id)))
-    return list(map(Chunk._make, connection.execute(query)))
+    first, last = item_ids(job_id)
+    return list(map(Chunk._make, connection.execute(_OF_JOB, {"first": first, "last": last})))
 
 
 def give_job_to(connection: Connection, job_id: str, worker_id: str) -> None:
@@ -161,6 +164,17 @@ def rewind(batch: BatchRecord, position: int) -> None:
 def find(connection: Connection, chunk_id: str) -> Chunk | None:
     row = first_row(connection, _ONE, chunk_id=chunk_id)
     return Chunk._make(row) if row else None
+
+
+def find_all(connection: Connection, ids: Sequence[str]) -> dict[str, Chunk]:
+    return {row.id: Chunk._make(row) for row in connection.execute(_SOME, {"ids": ids})}
+
+
+def set_owners(connection: Connection, owned: Sequence[Chunk]) -> None:
+    """Stores each one's `owner`, with its `reserved` and `uncapped`."""
+    names = ("id", "owner", "reserved", "uncapped")
+    if rows := [{name: getattr(chunk, name) for name in names} for chunk in owned]:
+        update_rows(connection, chunks, rows)
 
 
 def update(connection: Connection, /, chunk_id: str, **values: str | float) -> None:

@@ -28,6 +28,7 @@ from gradewell.store.watch import Watch
 
 P = ParamSpec("P")
 T = TypeVar("T")
+R = TypeVar("R")
 
 DELETING = "deleting"
 """The lock that deleting grades takes, against new labels and calls that would point to them."""
@@ -61,7 +62,7 @@ class Database:
         self._reading = ThreadPoolExecutor(_READERS, "gradewell-read")
         self._reading_long = ThreadPoolExecutor(_LONG_READERS, "gradewell-read-long")
         self._writing = ThreadPoolExecutor(writers, "gradewell-write")
-        self._groups: dict[object, GroupCommit[Any]] = {}
+        self._groups: dict[object, GroupCommit[Any, Any]] = {}
         self._shared = SharedReads(self._read_in_time)
         self._watches: dict[object, Watch] = {}
         self._probing: asyncio.Task[Unavailable | None] | None = None
@@ -146,11 +147,15 @@ class Database:
 
         return await _in_thread(self._writing, run, change)
 
-    async def write_together(self, change: Callable[[Connection, list[T]], Any], entry: T) -> None:
-        """As `write`, but other entries for the same `change` may share the transaction."""
+    async def write_together(self, change: Callable[[Connection, list[T]], R], entry: T) -> R:
+        """As `write`, but other entries for the same `change` may share the transaction.
+
+        If that fails by a fault, `change` is run again for each entry alone.
+        """
         if change not in self._groups:
             self._groups[change] = GroupCommit(lambda entries: self.write(change, entries))
-        await self._groups[change].add(entry)
+        result: R = await self._groups[change].add(entry)
+        return result
 
     def watch(
         self, still_true: Callable[[Connection, list[str]], Collection[str]], seconds: float
