@@ -3,10 +3,9 @@
 import asyncio
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import partial
 from itertools import takewhile
 from typing import IO, Any
@@ -18,7 +17,7 @@ from gradewell.batches import cascades, setups
 from gradewell.batches.derivation import Derivation
 from gradewell.batches.estimate import estimate_batch
 from gradewell.batches.input_columns import InputColumns
-from gradewell.batches.label_subjects import subjects_of
+from gradewell.batches.pending_rows import PendingRows
 from gradewell.batches.precision_intake import with_precision
 from gradewell.batches.provider_jobs.checks import METRICS_ASK_DIRECTLY, require_batch_api
 from gradewell.batches.random_order import RandomOrder
@@ -28,15 +27,11 @@ from gradewell.batches.validation import Findings, RowSource, ValidItem, check
 from gradewell.batches.workload import Workload
 from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid
-from gradewell.core.ids import item_id
 from gradewell.core.image_parts import images_as_text, item_sources
-from gradewell.datasets.original import pack
-from gradewell.grading import pipeline
 from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.judge.cascade import Cascade
 from gradewell.schemas.batches import Batch, BatchOptions, Estimate
-from gradewell.store import grades
 from gradewell.store.batch_record import NO_JUDGE, BatchRecord
 from gradewell.store.grades import GradeRows
 
@@ -66,12 +61,11 @@ class BatchSize:
         """Adds an item, by the plans of its grades."""
         self.items += 1
         self.has_rubric |= plan.rubric is not None
-        self.work.add([plan, *others])
+        self.grades += 1 + len(others)
+        calls, tokens = self.work.add([plan, *others])
+        self.calls += calls
+        self.tokens += tokens
         self.image_chars += sum(map(len, item_sources(plan.item)))
-        for one in (plan, *others):
-            self.grades += 1
-            self.calls += one.most_calls
-            self.tokens += one.prompt_tokens
         if plan.metric_checks:
             self.metrics_ask = bool(plan.metric_checks.asks)
             self.metric_tokens += len(to_json(images_as_text(plan.item))) // 4
@@ -201,9 +195,9 @@ def _pages(
     batch: BatchRecord, items: Iterator[ValidItem], size: BatchSize, columns: InputColumns
 ) -> Iterator[list[GradeRows]]:
     page: list[GradeRows] = []
-    page_bytes = 0
+    page_bytes, pending = 0, PendingRows(batch, batch.created_at)
     for checked in items:
-        rows = grade_rows(batch, size.items, checked, batch.created_at)
+        rows = pending.of_item(size.items, checked)
         size.add(*checked.plans)
         columns.add(checked.plans[0].item, checked.cells)
         page += rows
@@ -213,26 +207,6 @@ def _pages(
             page, page_bytes = [], 0
     if page:
         yield page
-
-
-def grade_rows(
-    batch: BatchRecord, position: int, checked: ValidItem, created_at: datetime
-) -> Sequence[GradeRows]:
-    """The rows of an item's grades, whose ids follow each other. The first brings the item."""
-    plans, stored_as = checked.plans, item_id(batch.id, position)
-    subjects = checked.subjects or subjects_of(stored_as, plans)
-    rows: list[GradeRows] = []
-    for index, plan in enumerate(plans):
-        grade_id = item_id(batch.id, position * len(plans) + index)
-        record = pipeline.pending_grade(
-            plan, grade_id, created_at, checked.own_warnings, subjects[index]
-        )
-        record.batch_id, record.item_id = batch.id, stored_as
-        record.trial = batch.kind in ("audit", "causes", "alignment")
-        if checked.cells and not rows:
-            record.original = pack(checked.cells, plan.item)
-        rows.append(grades.prepare(record, checked.labels[index], rows[0] if rows else None))
-    return rows
 
 
 def _shuffle(batch: BatchRecord, spool: IO[bytes]) -> RandomOrder:

@@ -55,20 +55,23 @@ class Workload:
     _recent: list[Plan] = field(default_factory=list)
     _tokens_before_recent: float = 0
 
-    def add(self, plans: Sequence[Plan]) -> None:
-        """Adds an item, by the plans of its grades."""
+    def add(self, plans: Sequence[Plan]) -> tuple[int, int]:
+        """Adds an item, by the plans of its grades. Returns its calls and tokens for all judges."""
         self.items += 1
         self.systems.add(plans[0].item.get("system"))
-        members = len(plans[0].judge.members)
+        members, calls, prompt_tokens = len(plans[0].judge.members), 0, 0
         for plan in plans:
             self.verdicts += (plan.questions + plan.metric_calls) / members
-            self.as_planned.add(plan.most_calls / members, plan.prompt_tokens / members)
+            calls += plan.most_calls
+            prompt_tokens += plan.prompt_tokens
             if plan.rubric and plan.mode == "relative":
                 self.span = 1
             elif plan.rubric and (scale := plan.rubric.rubric.scale):
                 self.span = max(self.span, scale[1] - scale[0])
+        self.as_planned.add(calls / members, prompt_tokens / members)
         if self.compares:
             self._add_alternatives(plans)
+        return calls, prompt_tokens
 
     def _add_alternatives(self, plans: Sequence[Plan]) -> None:
         first = plans[0]

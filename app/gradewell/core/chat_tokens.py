@@ -40,8 +40,10 @@ def break_chat_tokens(text: str) -> str:
 
 def break_chat_tokens_in(value: Any) -> Any:
     """`break_chat_tokens` for every key and string in a JSON value."""
+    if isinstance(value, str):
+        return break_chat_tokens(value)
     if isinstance(value, dict):
         return {break_chat_tokens(key): break_chat_tokens_in(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [break_chat_tokens_in(inner) for inner in value]
-    return break_chat_tokens(value) if isinstance(value, str) else value
+    return value

@@ -69,8 +69,10 @@ def whole_fields(item: Mapping[str, Any]) -> tuple[str, ...]:
     """
     if item.get("instruction") is None:
         return _PAIR if all(is_messages(item.get(name)) for name in _PAIR) else ()
+    if not isinstance(item["instruction"], list):
+        return ()
     is_answered = any(item.get(name) is not None for name in ("response", *_PAIR))
-    return ("instruction",) if isinstance(item["instruction"], list) and not is_answered else ()
+    return () if is_answered else ("instruction",)
 
 
 def whole_conversation(item: Mapping[str, Any], field: str) -> Conversation:

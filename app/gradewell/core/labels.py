@@ -68,6 +68,11 @@ def subject_of(origin: str, rubric: RubricIdentity) -> str:
     return origin_of(origin) + digest([rubric.name or rubric.hash, *rubric.scale])[:12]
 
 
+def with_origin(subject: str, origin: str) -> str:
+    """The subject of another item under the same rubric."""
+    return origin_of(origin) + subject[_ID_CHARS:]
+
+
 def origin_of(subject: str) -> str:
     return subject[:_ID_CHARS]
 

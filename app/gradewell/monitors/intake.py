@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from gradewell.backend import Backend
 from gradewell.batches import states
-from gradewell.batches.intake import BatchSize, grade_rows, new_batch
+from gradewell.batches.intake import BatchSize, new_batch
+from gradewell.batches.pending_rows import PendingRows
 from gradewell.batches.validation import Findings, RowSource, ValidItem, check, valid_rows
 from gradewell.budgets.estimates import estimate
 from gradewell.core import limits
@@ -239,11 +240,11 @@ def _add(
     items: dict[str, ValidItem],
 ) -> None:
     """Adds the items to `batch`. `new` has the means of their sizes and costs."""
-    first, moment = monitor.next_item, now()
+    first, pending = monitor.next_item, PendingRows(batch, now())
     rows = [
         row
         for position, item in enumerate(items.values(), first)
-        for row in grade_rows(batch, position, item, moment)
+        for row in pending.of_item(position, item)
     ]
     grades.add(connection, rows)
     stored_as = {key: item_id(batch.id, position) for position, key in enumerate(items, first)}

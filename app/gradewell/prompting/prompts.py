@@ -89,7 +89,7 @@ def prompt_input(
     shown = item_texts(item, RESPONSES[mode])
     item = {**item, **shown.texts}
     given = _values(mode, item, shown, template)
-    values = break_chat_tokens_in(given)
+    values = {name: value and break_chat_tokens_in(value) for name, value in given.items()}
     forged = [name for name in (*RESPONSES[mode], "context", "tools") if looks_forged(given[name])]
     variants = list(_variants(mode, item, rubric, both_orders))
     return PromptInput(

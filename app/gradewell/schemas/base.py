@@ -65,11 +65,12 @@ class Input(Model):
             return data
         if len(data) > _MAX_FIELDS:  # Each unknown one would get an error of its own.
             raise LimitExceeded(f"An object has {len(data):,} fields, far more than are known.")
-        return {
-            excerpt(str(key)): cls._prepare_field(excerpt(str(key)), value)
-            for key, value in data.items()
-            if value is not None or cls._keeps_nulls
-        }
+        prepared = {}
+        for key, value in data.items():
+            if value is not None or cls._keeps_nulls:
+                field = excerpt(str(key))
+                prepared[field] = cls._prepare_field(field, value)
+        return prepared
 
     @classmethod
     def _prepare_field(cls, field: str, value: Any) -> Any:

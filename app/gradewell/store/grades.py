@@ -120,15 +120,21 @@ class GradeRows(NamedTuple):
         """Roughly the bytes that they take in memory."""
         if self.item is None:
             return 0
-        texts = (self.item.content, self.item.original, self.grade["rubric"])
-        held = sum(len(image.data) for image in self.item.images)
-        return held + sum(len(text) for text in texts if text) + _TAG_BYTES * len(self.item.tags)
+        item = self.item
+        texts = len(item.content) + len(item.original or "") + len(self.grade["rubric"] or "")
+        return texts + sum(len(image.data) for image in item.images) + _TAG_BYTES * len(item.tags)
 
 
 def prepare(
-    record: GradeRecord, imported: Sequence[HumanVerdict] = (), first: GradeRows | None = None
+    record: GradeRecord,
+    imported: Sequence[HumanVerdict] = (),
+    first: GradeRows | None = None,
+    like: GradeRows | None = None,
 ) -> GradeRows:
-    """`first` holds the rows of the item's first grade, if the two are added together."""
+    """`first` holds the rows of the item's first grade, if the two are added together.
+
+    `like` holds those of a grade with the same result and systems, whose columns can be copied.
+    """
     item, rubric = record.item, record.result.rubric
     if first:
         item_row, of_item = None, {name: first.grade[name] for name in ("cluster", "tag_hashes")}
@@ -153,7 +159,8 @@ def prepare(
         | {"sampling": "imported", **verdict._asdict()}
         for number, verdict in enumerate(imported, 1)
     ]
-    return GradeRows(row | of_item | _fixed(record) | _outcome(record), item_row, given)
+    outcome = like.grade if like else _fixed(record) | _outcome(record)
+    return GradeRows({**outcome, **row, **of_item}, item_row, given)
 
 
 def _cluster(record: GradeRecord) -> int:
