@@ -1,7 +1,6 @@
 """A child's view of its parent, which holds what the children of `serve --workers` share."""
 
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import Hashable
 from itertools import count
 
 from gradewell.ipc.channel import Channel
@@ -45,11 +44,3 @@ class SharedSlots:
 
     def release(self) -> None:
         self._parent.notify("release", self._held.pop())
-
-    @asynccontextmanager
-    async def held(self, lane: str) -> AsyncIterator[None]:
-        await self.acquire(lane)
-        try:
-            yield
-        finally:
-            self.release()

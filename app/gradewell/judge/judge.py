@@ -74,7 +74,7 @@ class Judge:
         self.concurrency = ConcurrencyLimit(max_concurrency, slow_seconds=timeout / 8)
         self._turns: Slots | SharedSlots = Slots(max_concurrency)
         shared_slots = None
-        if parent and (config.max_concurrency or embedded):  # The default is for each process.
+        if parent:
             shared_slots = SharedSlots(parent, ("calls", name), max_concurrency)
             self._turns = SharedSlots(parent, ("turns", name), max_concurrency)
         self._admitted = 0

@@ -53,14 +53,17 @@ async def _serve(launch: Launch, channel_end: socket.socket, connections: socket
     obeying = asyncio.create_task(obey_parent())
     async with AsyncExitStack() as stack:
         stack.callback(obeying.cancel)
+        # One at a time, so that the first migrates and the others wait, however long it takes.
+        starting = SharedSlots(parent, "start", 1)
+        await starting.acquire("")
         try:
-            # One at a time, so that the first migrates and the others wait, however long it takes.
-            async with SharedSlots(parent, "start", 1).held(""):
-                opening = server.open_server(launch.settings, access, launch.work, parent=parent)
-                http = await stack.enter_async_context(opening)
+            opening = server.open_server(launch.settings, access, launch.work, parent=parent)
+            http = await stack.enter_async_context(opening)
         except GradewellError as error:
             await parent.call("failed", error.message)
             return 2
+        finally:
+            starting.release()
         # uvicorn handles this while it serves. After that, only the parent may cut a drain short.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         await http.serve_until_stopped([], launch.url, started)
