@@ -17,6 +17,8 @@ from pathlib import Path
 import openai
 from harness import HERE, judge, service, stats, write_items
 
+from gradewell import Client
+
 TELEMETRY_OFF = {
     "RAGAS_DO_NOT_TRACK": "true",
     "LANGCHAIN_TRACING_V2": "false",
@@ -132,24 +134,38 @@ def other_limits(options: Options) -> None:
 
 
 def single(options: Options) -> None:
-    """One grade over HTTP, against one direct call with the same prompt."""
-    with judge() as url, service(url, options.database) as gradewell:
+    """One grade over HTTP, against one direct call with the same prompt.
+
+    The Python client is timed apart, since it sends an `Idempotency-Key`, which is stored too.
+    """
+    with (
+        judge() as url,
+        service(url, options.database) as gradewell,
+        Client(str(gradewell.http.base_url)) as client,
+    ):
         direct = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
-        lines = gradewell.items(1000 * options.runs).read_text().splitlines()
+        lines = gradewell.items(2000 * options.runs).read_text().splitlines()
         bodies = [json.loads(line) | {"rubric": "helpfulness"} for line in lines]
         prompt = gradewell.http.post("/v1/prompts/preview", json=bodies[0]).json()["messages"]
 
         def grade() -> None:
             gradewell.http.post("/v1/grades/absolute", json=bodies.pop()).raise_for_status()
 
+        def grade_by_client() -> None:
+            client.grade_absolute(**bodies.pop())
+
         def call() -> None:
             direct.chat.completions.create(model="scripted", messages=prompt)
 
         for _ in range(options.runs):
-            # In turns of 100, so that a drift in the machine's speed falls on both.
-            turns = [(median_ms(grade, 100), median_ms(call, 100)) for _ in range(10)]
-            ours, theirs = map(statistics.median, zip(*turns, strict=True))
-            print(f"gradewell {ours:.2f} ms, direct {theirs:.2f} ms, {ours / theirs:.1f} times")
+            # In turns of 100, so that a drift in the machine's speed falls on all.
+            actions = (grade, grade_by_client, call)
+            turns = [[median_ms(action, 100) for action in actions] for _ in range(10)]
+            ours, by_client, theirs = map(statistics.median, zip(*turns, strict=True))
+            print(
+                f"gradewell {ours:.2f} ms, direct {theirs:.2f} ms, {ours / theirs:.1f} times; "
+                f"from the Python client {by_client:.2f} ms, {by_client / theirs:.1f} times"
+            )
 
 
 def scale(options: Options) -> None:
