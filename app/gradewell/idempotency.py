@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from gradewell.backend import Backend
 from gradewell.core.errors import Conflict, Forbidden, Invalid, NotFound, Overloaded, Unavailable
 from gradewell.core.ids import new_id, now
 from gradewell.core.text import digest
@@ -20,7 +21,7 @@ HOLD = timedelta(seconds=15)
 
 
 async def once(
-    database: Database,
+    backend: Backend,
     project: str,
     key: str | None,
     request: Any,
@@ -28,12 +29,17 @@ async def once(
     run: Callable[[list[str]], Awaitable[T]],
     replay: Callable[[list[str]], Awaitable[T | None]],
     records: int = 1,
+    is_final: Callable[[T], bool] = lambda _: False,
 ) -> T:
-    """`run` makes records under the ids given. `replay` finds them, or None to run again."""
-    ids = [new_id() for _ in range(records)]
+    """`run` makes records under the ids given. `replay` finds them, or None to run again.
+
+    `is_final` tells whether `replay` would give this result. If so, a repeat has no use for the
+    key, and the caller need not wait until it is released.
+    """
+    database, ids = backend.database, [new_id() for _ in range(records)]
     if key is None:
         return await run(ids)
-    fingerprint = await asyncio.to_thread(digest, request, sort_keys=True)
+    fingerprint = digest(request, sort_keys=True)
     wanted = Claim(fingerprint, ids, now() + HOLD)
     earlier = await database.write(idempotency.claim, project, key, wanted, None)
     if earlier is not None:
@@ -52,25 +58,28 @@ async def once(
                 "A request with this Idempotency-Key is still running. Try again shortly.",
                 code="request_in_progress",
             )
-    finished = asyncio.Event()
-    renewing = asyncio.create_task(_renew_claim(database, project, key, finished))
+    renewing = asyncio.create_task(_renew_claim(database, project, key))
+    may_run_again = True
     try:
-        return await run(ids)
+        result = await run(ids)
+        may_run_again = not is_final(result)
+        return result
     except (Invalid, Overloaded, Forbidden, NotFound, Conflict):
         await database.write(idempotency.forget, project, key)
         raise
     finally:
-        finished.set()
-        await renewing
+        renewing.cancel()
+        releasing = backend.write_in_background(_hold_until(now(), database, project, key))
+        if may_run_again:
+            await releasing
 
 
-async def _renew_claim(database: Database, project: str, key: str, finished: asyncio.Event) -> None:
+async def _renew_claim(database: Database, project: str, key: str) -> None:
     while True:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(finished.wait(), HOLD.total_seconds() / 3)
-        last = finished.is_set()
-        with suppress(Unavailable):
-            until = now() if last else now() + HOLD
-            await database.write_together(idempotency.extend, (project, key, until))
-        if last:
-            return
+        await asyncio.sleep(HOLD.total_seconds() / 3)
+        await _hold_until(now() + HOLD, database, project, key)
+
+
+async def _hold_until(end: datetime, database: Database, project: str, key: str) -> None:
+    with suppress(Unavailable):
+        await database.write_together(idempotency.extend, (project, key, end))

@@ -96,6 +96,13 @@ def test_a_key_runs_again_after_a_5xx_but_not_after_the_items_own_failure(each_a
     assert each_api.absolute(KEY).json() == problem
 
 
+def test_a_key_runs_again_after_its_grade_is_deleted(each_api):
+    first = each_api.grade(headers=KEY)
+    ok(each_api.delete(f"/v1/grades/{first['id']}"), 204)
+
+    assert each_api.grade(headers=KEY)["id"] != first["id"]
+
+
 def test_a_refused_request_does_not_use_up_its_key(api):
     refused(api.absolute(KEY, rubric="helpfulnes"), 422, "unknown_rubric")
 

@@ -76,7 +76,7 @@ async def start(
         return await database.read(states.public, record) if record else None
 
     request = ["alignment", name.lower(), wanted.model_dump(exclude_unset=True)]
-    return await once(database, caller.project, key, request, run=run, replay=replay)
+    return await once(backend, caller.project, key, request, run=run, replay=replay)
 
 
 async def _new_record(

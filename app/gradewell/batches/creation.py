@@ -116,7 +116,7 @@ async def _create(
         return batch.public() if batch and batch.status not in HIDDEN else None
 
     key = None if options.dry_run else key
-    return await once(backend.database, caller.project, key, fingerprint, run=run, replay=replay)
+    return await once(backend, caller.project, key, fingerprint, run=run, replay=replay)
 
 
 def _with_one_rubric(

@@ -97,7 +97,7 @@ class RequestSender:
         if body is not None:
             arguments["content"] = body if isinstance(body, bytes) else encoded(body)
             headers["Content-Type"] = "application/json"
-        arguments |= {"headers": headers, "params": _parameters(query or {})}
+        arguments |= {"headers": headers, "params": _parameters(query) if query else None}
         repeatable = repeatable or key is not None or method in ("GET", "PATCH", "DELETE")
         failures, in_progress = 0, 0.0
         while True:

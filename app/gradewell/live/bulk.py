@@ -63,7 +63,7 @@ async def grade_bulk(
         asked["rubrics"] = list(by_name(request.rubrics).items())
     body = ["trial" if trial else "bulk", asked] if key else None
     return await once(
-        backend.database,
+        backend,
         caller.project,
         key,
         body,

@@ -72,7 +72,7 @@ async def rank(
         return await backend.database.read(_find, caller.project, ids[0])
 
     body = ["ranking", request.model_dump(exclude_unset=True)] if key else None
-    return await once(backend.database, caller.project, key, body, run=run, replay=replay)
+    return await once(backend, caller.project, key, body, run=run, replay=replay)
 
 
 async def get_ranking(backend: Backend, caller: Caller, ranking_id: str) -> Ranking:

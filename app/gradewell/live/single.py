@@ -44,15 +44,15 @@ async def grade(
     async def replay(ids: list[str]) -> Grade | None:
         grade_id = item_id(ids[0], 0) if request.background else ids[0]
         record = await backend.database.read(grades.find, caller.project, grade_id)
-        if record and request.background:
-            return record.public()
-        if record is None or record.status == "pending":
-            return None
-        error = record.result.error
-        return None if error and error.code not in ITEM_FAILURES else record.public()
+        found = record.public() if record else None
+        return found if found and is_final(found) else None
+
+    def is_final(made: Grade) -> bool:
+        is_items_fault = made.error is not None and made.error.code in ITEM_FAILURES
+        return request.background or made.status == "graded" or is_items_fault
 
     body = request.model_dump(exclude_unset=True) if key else None
-    return await once(backend.database, caller.project, key, body, run=run, replay=replay)
+    return await once(backend, caller.project, key, body, run=run, replay=replay, is_final=is_final)
 
 
 async def preview(backend: Backend, caller: Caller, request: GradeRequest) -> Preview:

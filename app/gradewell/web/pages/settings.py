@@ -108,7 +108,7 @@ async def add_key(ctx: PageContext) -> Response:
             notice = await _make_first_admin(ctx, ctx.author().name)
         sent = digest([ctx.text("form_id") or new_id(), wanted.name, wanted.role])
         return await idempotency.once(
-            database, ctx.caller.project, sent, None, run=create, replay=repeat
+            ctx.backend, ctx.caller.project, sent, None, run=create, replay=repeat
         )
     except GradewellError as error:
         return await settings(ctx, error)
