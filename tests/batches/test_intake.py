@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from gradewell.batches import input_columns, intake, results
+from gradewell.batches import input_columns, intake, results, storing
 from gradewell.core.errors import Unavailable
 from tests.datasets.files import read
 from tests.support.api import batch_body, items, number, ok, refused, warnings
@@ -95,7 +95,7 @@ def test_bad_requests_are_refused_before_any_call(api):
 
 
 def test_a_batch_that_cannot_be_stored_whole_is_removed(each_api, monkeypatch):
-    add, pages = intake.grades.add, []
+    add, pages = storing.grades.add, []
 
     def fail_on_the_third(connection, page):
         pages.append(page)
@@ -104,7 +104,7 @@ def test_a_batch_that_cannot_be_stored_whole_is_removed(each_api, monkeypatch):
         add(connection, page)
 
     monkeypatch.setattr(intake, "_PAGE_GRADES", 2)
-    monkeypatch.setattr(intake.grades, "add", fail_on_the_third)
+    monkeypatch.setattr(storing.grades, "add", fail_on_the_third)
 
     refused(each_api.post(PATH, json=batch_body(9)), 503, "database_unavailable")
     assert nothing_stored(each_api)

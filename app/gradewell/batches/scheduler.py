@@ -38,7 +38,9 @@ _POLL_SECONDS = 0.25
 _CHUNK_SECONDS = 0.5
 # A monitor's picks come a few at a time. Once it has caught up, they gather for this long.
 _GATHER_SECONDS = 1.0
-_MOST_ITEMS = 200
+_MOST_ITEMS = 500
+# Stands for the judge's limit, where a batch has no judge or its calls take none of the slots.
+_AT_ONCE_WITHOUT_SLOTS = 200.0
 # A chunk costs about as much as a few grades. Many batches that share a judge do not get smaller.
 _FEWEST_QUESTIONS = 8
 # Once a judge has work enough, no more lanes than this are given chunks.
@@ -189,7 +191,7 @@ class Scheduler:
     ) -> int:
         """How many items to claim now: enough to keep the judge's slots full, and a few more."""
         key = (batch.judge, lane_of(batch))
-        limit, latency = float(_MOST_ITEMS), 1.0
+        limit, latency = _AT_ONCE_WITHOUT_SLOTS, 1.0
         if judge and batch.provider_jobs is None:  # A Batch API's calls take none of its slots.
             limit, latency = judge.capacity
         step = min(_MOST_ITEMS, max(limit / 4, limit * _CHUNK_SECONDS / max(latency, 1e-3)))
