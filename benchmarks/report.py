@@ -23,6 +23,14 @@ from gradewell.store import engines, grades, tables
 from gradewell.store.grades import GradeRecord
 
 RUBRIC = {"criteria": "Is the response helpful?", "pass_score": 4}
+PARTS = [
+    {"name": name, "rubric": {"criteria": f"Is it {name}?"}} for name in ("kind", "clear", "true")
+]
+CASES = {
+    "plain": {"rubric": RUBRIC},
+    "metric": {"rubric": RUBRIC, "metrics": ["length"]},
+    "parts": {"rubric": {"parts": PARTS}},
+}
 LABELS = 500
 WEAK_AREA = 7
 AT_ONCE = 5000
@@ -44,6 +52,17 @@ def copy_of(first: GradeRecord, number: int, per_instruction: int) -> GradeRecor
     score = 1 + shared.randrange(3) + own.randrange(2) + (area != WEAK_AREA)
     usage = first.result.usage.model_copy(update={"cost_usd": own.randrange(500, 1400) / 1e6})
     outcome = {"score": score, "passed": score >= 4, "feedback": FEEDBACK, "usage": usage}
+    outcome["metrics"] = {
+        key: result.model_copy(update={"value": own.random()})
+        for key, result in first.result.metrics.items()
+    }
+    if first.result.parts:
+        levels = [own.randrange(5) for _ in first.result.parts]
+        outcome["score"], outcome["passed"] = sum(levels) / 4 / len(levels), None
+        outcome["parts"] = [
+            part.model_copy(update={"verdict": level + 1, "normalized_score": level / 4})
+            for part, level in zip(first.result.parts, levels, strict=True)
+        ]
     grade_id = item_id(first.id, number)
     return replace(
         first,
@@ -64,7 +83,7 @@ def fill(connection: sa.Connection, batch: str, count: int, per_instruction: int
         rows = []
         for number in range(start, min(start + AT_ONCE, count)):
             record, labels = copy_of(first, number, per_instruction), []
-            if number in labelled:
+            if number in labelled and not first.result.parts:
                 labels = [HumanVerdict(score=random.choice([3, *2 * [record.result.score]]))]
             rows.append(grades.prepare(record, labels))
         grades.add(connection, rows)
@@ -72,13 +91,15 @@ def fill(connection: sa.Connection, batch: str, count: int, per_instruction: int
     connection.execute(tables.batches.update().filter_by(id=batch).values(sizes))
 
 
-def large_batch(service: harness.Service, url: str, count: int, per_instruction: int) -> str:
-    name = f"{count} grades, {per_instruction} to an instruction"
+def large_batch(
+    service: harness.Service, url: str, count: int, per_instruction: int, case: str
+) -> str:
+    name = f"{count} {case} grades, {per_instruction} to an instruction"
     engine = sa.create_engine(engines.parse_url(url))
     with engine.connect() as connection:
         if found := connection.scalar(sa.select(tables.batches.c.id).filter_by(name=name)):
             return found
-    batch = service.run(service.items(1), rubric=RUBRIC)["id"]
+    batch = service.run(service.items(1), **CASES[case])["id"]
     with engine.begin() as connection:
         fill(connection, batch, count, per_instruction)
         connection.execute(tables.batches.update().filter_by(id=batch).values(name=name))
@@ -116,12 +137,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--grades", type=int, default=1_000_000)
     parser.add_argument("--per-instruction", type=int, default=1)
+    parser.add_argument("--case", choices=CASES, default="plain")
     parser.add_argument("--database", help="a URL; by default a new SQLite file")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, harness.judge(latency=0) as judge:
         url = given.database or f"sqlite:///{folder}/gradewell.db"
         with harness.service(judge, url) as service:
-            batch = large_batch(service, url, given.grades, given.per_instruction)
+            batch = large_batch(service, url, given.grades, given.per_instruction, given.case)
             end = time.monotonic() + 1
             print("No report:", other_requests(service, lambda: time.monotonic() < end))
             path = f"/v1/batches/{batch}/report"

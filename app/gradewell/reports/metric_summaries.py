@@ -3,12 +3,12 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
 
 from gradewell.core.errors import Invalid
 from gradewell.core.names import with_parent_keys
@@ -18,10 +18,11 @@ from gradewell.metrics.catalog import Catalog, ConfiguredMetric
 from gradewell.metrics.hosting.pool import JobCaller
 from gradewell.metrics.scores import MetricError, passes
 from gradewell.reports.intervals import interval
-from gradewell.reports.table import NO_SIDE
+from gradewell.reports.metric_results import MetricResults
+from gradewell.reports.table import GradeTable, Selection
 from gradewell.schemas.metrics import Value
 from gradewell.schemas.reports import MetricSummary
-from gradewell.stats.categorical import Categorical, Integers, combinations
+from gradewell.stats.categorical import Integers
 from gradewell.stats.cluster_sums import clustered_mean
 
 _MOST_CATEGORIES = 101
@@ -56,54 +57,44 @@ class MetricLookup:
         return None
 
 
-class _Result(NamedTuple):
-    """A metric's result under one key. With the type, true is not taken for 1."""
-
-    value: Value | None
-    type: type
-    passed: bool | None
-    error: str | None
-
-
 class _MetricValues:
     """The totals of one metric key. Values are kept only if a calculator needs them all.
 
-    `results` has a row for each of `clusters`.
+    `own` has, for each of `clusters`, the number of one of the `results`.
     """
 
     def __init__(
-        self, metric: ConfiguredMetric | None, results: Categorical[_Result], clusters: Integers
+        self,
+        metric: ConfiguredMetric | None,
+        results: MetricResults,
+        own: Integers,
+        clusters: Integers,
     ) -> None:
         self.metric = metric
         self.calculator = metric.info.calculator if metric else "mean"
         self.has_custom_calculator = bool(metric and metric.own_calculator)
-        self.categories = Counter[str]()
-        self.errors = Counter[str]()
-        self.count = self.skipped = 0
-        self.is_binary, self.has_booleans = True, False
-        for result, count in zip(results.values, np.bincount(results.codes).tolist(), strict=True):
-            self._add(result, count)
-        values = [None if one.error else one.value for one in results.values]
-        numbers = np.array([None if isinstance(one, str) else one for one in values], float)
-        passed = np.array([None if one.error else one.passed for one in results.values], float)
-        self.numbers = clustered_mean(clusters, numbers[results.codes])
-        self.passes = clustered_mean(clusters, passed[results.codes])
-        self.values: list[Value] | None = None
+        has_value, numbers = results.has_value[own], results.numbers[own]
+        without = {error: len(rows) for error, rows in results.errors.take(own[~has_value]).split()}
+        self.count, self.skipped = int(has_value.sum()), without.get(None, 0)
+        self.errors = Counter({error: count for error, count in without.items() if error})
+        self.is_binary = bool((np.isnan(numbers) | (numbers == 0) | (numbers == 1)).all())
+        self.numbers = clustered_mean(clusters, numbers)
+        self.passes = clustered_mean(clusters, results.passes[own])
+        self.categories, self.has_booleans = Counter[str](), False
+        if self.is_binary or (metric and metric.info.allowed_values):
+            self._count_categories(results, own[has_value])
+        self.values: list[Any] | None = None
         if self.has_custom_calculator or self.calculator in _CALCULATORS:
-            by_row = (values[code] for code in results.codes.tolist())
-            self.values = [one for one in by_row if one is not None]
+            self.values = [results.values[number] for number in own[has_value].tolist()]
 
-    def _add(self, result: _Result, count: int) -> None:
-        if result.error:
-            self.errors[result.error] += count
-        elif (value := result.value) is None:
-            self.skipped += count
-        else:
-            self.count += count
-            self.is_binary &= isinstance(value, str) or value in (0, 1)
-            if len(self.categories) <= _MOST_CATEGORIES:
-                self.categories[_category(value)] += count
-                self.has_booleans |= isinstance(value, bool)
+    def _count_categories(self, results: MetricResults, own: Integers) -> None:
+        """It stops at one more than can be listed."""
+        for number, count in zip(*np.unique(own, return_counts=True), strict=True):
+            value = results.values[number]
+            self.categories[_category(value)] += int(count)
+            self.has_booleans |= isinstance(value, bool)
+            if len(self.categories) > _MOST_CATEGORIES:
+                break
 
     def summary(self, errors: Counter[str]) -> MetricSummary:
         pass_rate = interval(self.passes.share())
@@ -139,35 +130,17 @@ class _MetricValues:
 
 
 class MetricTally:
-    """The metric results of a set of grades, key by key. `texts` holds each grade's as JSON."""
+    """The metric results of a set of grades, key by key."""
 
-    def __init__(
-        self,
-        lookup: MetricLookup,
-        texts: Categorical[str | None],
-        clusters: Integers,
-        sides: Integers,
-    ) -> None:
+    def __init__(self, lookup: MetricLookup, table: GradeTable, selection: Selection) -> None:
         self._lookup = lookup
-        self._values: dict[str, _MetricValues] = {}
-        if not any(texts.values):
-            return
-        sets, examples = combinations(texts.codes, sides)
-        by_key: dict[str, tuple[list[int], list[_Result]]] = {}
-        given = zip(texts.codes[examples].tolist(), sides[examples].tolist(), strict=True)
-        for number, (code, side) in enumerate(given):
-            for key, result in _results(texts.values[code], side):
-                if key in by_key or len(by_key) < _MOST_KEYS:
-                    numbers, results = by_key.setdefault(key, ([], []))
-                    numbers.append(number)
-                    results.append(result)
-        for key, (numbers, results) in by_key.items():
-            places = np.full(len(examples), -1)
-            places[numbers] = np.arange(len(numbers))
-            places = places[sets]
-            has_key = places >= 0
-            own = Categorical.of(results).take(places[has_key])
-            self._values[key] = _MetricValues(lookup.for_key(key), own, clusters[has_key])
+        results = table.metric_results
+        self._values = {
+            key: _MetricValues(
+                lookup.for_key(key), results, own, table.clusters[selection.rows[places]]
+            )
+            for key, places, own in islice(results.by_key(*selection), _MOST_KEYS)
+        }
 
     def summaries(self) -> dict[str, MetricSummary]:
         return {key: self._values[key].summary(self._errors(key)) for key in sorted(self._values)}
@@ -216,20 +189,7 @@ async def dataset_summaries(
     }
 
 
-def _results(text: str | None, side: int) -> Iterable[tuple[str, _Result]]:
-    """With a side, only the results of that one of a pair's two systems."""
-    found = {}
-    for key, (value, passed, error) in from_json(text or "{}").items():
-        if side != NO_SIDE and "." in key:
-            name, *rest = key.split(".")
-            if rest[0] == "ba"[side]:
-                continue
-            key = ".".join([name, *rest[1:]]) if rest[0] == "ab"[side] else key
-        found[key] = _Result(value, type(value), passed, error)
-    return found.items()
-
-
-def _category(value: Value) -> str:
+def _category(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return value if isinstance(value, str) else str(plain(value))

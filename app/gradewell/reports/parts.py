@@ -3,14 +3,15 @@
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from gradewell.core import limits
 from gradewell.core.label_parts import PartsRubric
-from gradewell.core.outcomes import Part
 from gradewell.core.rubrics import Simple
 from gradewell.labels.parts import PartsRubricCache
 from gradewell.reports.breakdown import Breakdown
@@ -18,12 +19,15 @@ from gradewell.reports.grouping import Grouper
 from gradewell.reports.labelled_grades import ItemLabels
 from gradewell.reports.table import GradeTable, Labelled, Selection
 from gradewell.reports.verdicts import ItemVerdicts, LabelledItem, labelled
-from gradewell.schemas.grades import Result
+from gradewell.schemas.grades import Pin
 from gradewell.schemas.reports import Report
 from gradewell.stats.categorical import Categorical
 from gradewell.store.reports import ReportGrade
 
 _MOST_GROUPS = 10_000
+
+_Answer = tuple[float | str | None, float | None]
+"""A part's `verdict` and `normalized_score`."""
 
 
 class _PartGrades:
@@ -33,6 +37,8 @@ class _PartGrades:
         self.rows = array("i")
         self.codes = array("i")
         self.kinds: dict[ReportGrade, int] = {}
+        self.code_of: dict[Hashable, int] = {}
+        """By the whole grade's kind, its rubric and this part's answer."""
         self.labelled: dict[int, Labelled] = {}
         self.first = (math.inf, 0)
         """Its first row, and its place among that grade's parts."""
@@ -61,26 +67,25 @@ class PartsTally:
     def add(self, row: int, result_json: str) -> None:
         if self._has_too_many_parts:
             return
-        table, result = self._table, Result.model_validate_json(result_json)
-        kind, labelled_row = table.kinds.at(row), table.labelled.get(row)
-        rubric = self._rubrics.of(table.id_of(row), result.rubric) if kind.fractional else None
+        table, result = self._table, from_json(result_json)
+        kind_code, labelled_row = int(table.kinds.codes[row]), table.labelled.get(row)
+        kind, pin = table.kinds.values[kind_code], result.get("rubric")
+        pin = Pin.model_validate(pin) if pin and kind.fractional else None
+        rubric = self._rubrics.of(table.id_of(row), pin)
+        whole = kind_code, pin.hash if pin and rubric else None
         # A line that a checklist has twice counts once.
-        for place, (name, part) in enumerate(dict(_named(result.parts)).items()):
-            own = _as_grade(kind, part, rubric, name) if rubric else kind
-            grades = self._parts[name]
+        for place, (name, answer) in enumerate(dict(_answers(result)).items()):
+            grades, case = self._parts[name], (whole, answer)
+            if (code := grades.code_of.get(case)) is None:
+                own = _as_grade(kind, answer, rubric, name)
+                code = grades.code_of[case] = grades.kinds.setdefault(own, len(grades.kinds))
             grades.rows.append(row)
-            grades.codes.append(grades.kinds.setdefault(own, len(grades.kinds)))
+            grades.codes.append(code)
             grades.first = min(grades.first, (row, place))
             if labelled_row:
-                subject, labels = labelled_row
-                grade = own._replace(id=table.id_of(row), cluster=int(table.clusters[row]))
-                own_labels = ItemLabels(
-                    _on_part(labels.sampled, grade, name),
-                    _on_part(labels.targeted, grade, name),
-                    0,
-                    _on_part(labels.drawn, grade, name),
-                )
-                grades.labelled[row] = Labelled(subject, own_labels)
+                grade = kind._replace(id=table.id_of(row), cluster=int(table.clusters[row]))
+                grade = _as_grade(grade, answer, rubric, name)
+                grades.labelled[row] = _labels_on_part(labelled_row, grade, name)
         if len(self._parts) > limits.CRITERIA:
             self._has_too_many_parts = True
             self._parts.clear()
@@ -108,20 +113,26 @@ class PartsTally:
             yield f"The parts would have over {_MOST_GROUPS:,} groups in all, so they list none."
 
 
-def _named(parts: Sequence[Part], path: str = "") -> Iterator[tuple[str, Part]]:
+def _answers(result: dict[str, Any], path: str = "") -> Iterator[tuple[str, _Answer]]:
     """A nested part is `outer / inner`. Samples and orders, which have no weight, are left out."""
-    for part in parts:
-        if part.weight is not None:
-            yield path + part.name, part
-            yield from _named(part.parts, f"{path}{part.name} / ")
+    for part in result.get("parts", ()):
+        if part.get("weight") is not None:
+            yield path + part["name"], (part.get("verdict"), part.get("normalized_score"))
+            if part.get("parts"):
+                yield from _answers(part, f"{path}{part['name']} / ")
 
 
-def _as_grade(grade: ReportGrade, part: Part, rubric: PartsRubric, name: str) -> ReportGrade:
+def _as_grade(
+    grade: ReportGrade, answer: _Answer, rubric: PartsRubric | None, name: str
+) -> ReportGrade:
+    if rubric is None:  # The whole grade failed, so each part counts as failed.
+        return grade
+    verdict, normalized_score = answer
     simple: Simple | None = rubric.parts.get(name)
     if simple is None:  # It has parts of its own, and so a total on 0–1.
-        return grade._replace(score=part.normalized_score, pass_score=None, passed=None)
-    label = part.verdict if isinstance(part.verdict, str) else None
-    score = simple.score(label or int(part.verdict or 0)) or 0
+        return grade._replace(score=normalized_score, pass_score=None, passed=None)
+    label = verdict if isinstance(verdict, str) else None
+    score = simple.score(label or int(verdict or 0)) or 0
     low, high = simple.scale or (0, 1)
     return grade._replace(
         score=score,
@@ -132,6 +143,17 @@ def _as_grade(grade: ReportGrade, part: Part, rubric: PartsRubric, name: str) ->
         pass_score=simple.pass_score,
         passed=None if simple.pass_score is None else score >= simple.pass_score,
     )
+
+
+def _labels_on_part(on_whole: Labelled, grade: ReportGrade, name: str) -> Labelled:
+    labels = on_whole.labels
+    own = ItemLabels(
+        _on_part(labels.sampled, grade, name),
+        _on_part(labels.targeted, grade, name),
+        0,
+        _on_part(labels.drawn, grade, name),
+    )
+    return Labelled(on_whole.subject, own)
 
 
 def _on_part(item: LabelledItem | None, grade: ReportGrade, name: str) -> LabelledItem | None:

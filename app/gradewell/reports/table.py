@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradewell.reports.labelled_grades import ItemLabels
+from gradewell.reports.metric_results import MetricResults
 from gradewell.reports.verdicts import verdict_of
 from gradewell.stats.categorical import Categorical, Integers
 from gradewell.stats.resampling import Array
-from gradewell.store.arrays import Ids, id_at
+from gradewell.store.arrays import Ids, id_at, unpack_ids
 from gradewell.store.report_pages import EPOCH, GradePage
 from gradewell.store.reports import ReportGrade
 
@@ -85,8 +86,15 @@ class GradeTable:
 
     def row_of(self, grade_id: str) -> int | None:
         """None for a grade that was made or came to match after the table was read."""
-        place = int(self.ids.searchsorted(bytes.fromhex(grade_id)))
-        return int(self.rows[place]) if id_at(self.ids, place) == grade_id else None
+        return self.rows_of([grade_id])[0]
+
+    def rows_of(self, grade_ids: Sequence[str]) -> list[int | None]:
+        if not len(self.ids):
+            return [None] * len(grade_ids)
+        wanted = unpack_ids("".join(grade_ids))
+        places = self.ids.searchsorted(wanted).clip(max=len(self.ids) - 1)
+        found = zip(self.rows[places].tolist(), (self.ids[places] == wanted).tolist(), strict=True)
+        return [row if is_there else None for row, is_there in found]
 
     def grade(self, row: int) -> ReportGrade:
         """A labelled row, with what a tally needs of it."""
@@ -102,6 +110,10 @@ class GradeTable:
         found = np.zeros(len(self.ids), bool)
         found[list(self.labelled)] = True
         return found
+
+    @cached_property
+    def metric_results(self) -> MetricResults:
+        return MetricResults(self.metrics)
 
     @cached_property
     def scores(self) -> Array:

@@ -87,7 +87,7 @@ class Tally:
         """Only where a random sample of the grades is done: that of all of them."""
         if self._statuses["pending"] and self._in_random_order == len(rows):
             self._cluster_size = clustered_mean(clusters, np.zeros(len(rows))).cluster_size
-        self.metrics = lookup and MetricTally(lookup, table.metrics.take(rows), clusters, sides)
+        self.metrics = lookup and MetricTally(lookup, table, selection)
 
     def _add(
         self,

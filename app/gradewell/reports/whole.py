@@ -1,6 +1,6 @@
 """Sums up grades as a whole report: its top level, and a report for each rubric."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -26,6 +26,7 @@ from gradewell.store.reports import ReportGrade, results_with_parts
 
 _MOST_GROUPS = 10_000
 _MOST_RUBRICS = 100
+_RESULTS_AT_ONCE = 1000
 
 
 @dataclass
@@ -142,14 +143,22 @@ class ReportTally:
         kinds = [kind for kind in table.kinds.values if self._key_of(kind) in keys]
         has_totals = any(kind.fractional for kind in kinds)
         if has_totals or any(kind.status == "failed" for kind in kinds):
-            for grade_id, status, result in results_with_parts(
-                self._connection, self._project, self._query, only_failed=not has_totals
-            ):
-                if (row := table.row_of(grade_id)) is not None:
-                    kind = table.kinds.at(row)
-                    if kind.status == status and (parts := found.get(self._key_of(kind))):
-                        parts.add(row, result)
+            for row, status, result in self._results(only_failed=not has_totals):
+                kind = table.kinds.at(row)
+                if kind.status == status and (parts := found.get(self._key_of(kind))):
+                    parts.add(row, result)
         return found
+
+    def _results(self, *, only_failed: bool) -> Iterator[tuple[int, str, str]]:
+        """The row, status and result of each of the table's grades that may have parts."""
+        stored = results_with_parts(
+            self._connection, self._project, self._query, only_failed=only_failed
+        )
+        while some := list(islice(stored, _RESULTS_AT_ONCE)):
+            rows = self._data.table.rows_of([grade_id for grade_id, _, _ in some])
+            for row, (_, status, result) in zip(rows, some, strict=True):
+                if row is not None:
+                    yield row, status, result
 
     def _too_many_groups(self) -> str:
         message = f"There are more groups than the limit of {_MOST_GROUPS:,}"
