@@ -13,6 +13,7 @@ import uvloop
 from aiohttp import web
 
 FEEDBACK = "The response answers the question and stays on topic, though it skips a detail. " * 3
+OPENINGS = ("Good.", "Fine.", "Clear.", "Sound.", "Useful.", "Decent.", "Solid.")
 STRUCTURED = json.dumps({"reason": FEEDBACK, "value": "4"})
 # A rubric's heading in a prompt of `one_call`, as it is written in the request's JSON.
 HEADING = re.compile(rb"\\n(Rubric \d+[\w: -]*)\\n<rubric")
@@ -36,12 +37,13 @@ def completion(content: str, logprobs: bool, prompt_tokens: int) -> bytes:
     return json.dumps(head | {"choices": [choice], "usage": usage}).encode()
 
 
-def reply_to(body: bytes, logprobs: bool) -> bytes:
+def reply_to(body: bytes, logprobs: bool, number: int) -> bytes:
     # In steps, so that few replies have to be built. Far too low a count reads as a cut prompt.
     prompt_tokens = max(750, len(body) // 1000 * 250)
     if b'"response_format"' in body:
         return completion(STRUCTURED, False, prompt_tokens)
-    content = f"{FEEDBACK}[RESULT] {'A' if b'Response B' in body else 4}"
+    # Replies in a row differ, so that each has to be read.
+    content = f"{OPENINGS[number % len(OPENINGS)]} {FEEDBACK}[RESULT] {'A' if b'Response B' in body else 4}"
     if headings := HEADING.findall(body):
         content = "\n\n".join(f"## {heading.decode()}\n{content}" for heading in headings)
     return completion(content, logprobs, prompt_tokens)
@@ -80,7 +82,7 @@ async def serve(options: argparse.Namespace) -> None:
         stats["busy"] += seconds
         stats["last"] = time.monotonic()
         stats["longest"] = max(stats["longest"], stats["last"] - arrived)
-        content = reply_to(body, options.logprobs)
+        content = reply_to(body, options.logprobs, stats["replies"])
         return web.Response(body=content, content_type="application/json")
 
     async def report(_: web.Request) -> web.Response:
