@@ -1,4 +1,4 @@
-"""Replays recorded verdicts through the code that sizes a cascade's pilot and certifies its level.
+"""Replays recorded verdicts through the code that sizes a cascade's pilot and sets its threshold.
 
     python benchmarks/cascade.py RESULT_FOLDER DATA_FOLDER
 
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from gradewell.core import scoring
 from gradewell.core.outcomes import Answer
 from gradewell.grading.cascade import confidence_of
-from gradewell.stats.cascade import PilotItem, lowest_safe_level, pilot_size
+from gradewell.stats.cascade import PilotItem, lowest_safe_threshold, pilot_size
 from gradewell.stats.means import Z
 
 ADVERSARIAL = ("neighbor", "gptinst", "gptout", "manual")
@@ -31,8 +31,10 @@ class Pair(NamedTuple):
     second: Any
     people: Any
 
-    def is_kept(self, level: float | None) -> bool:
-        return level is not None and self.confidence is not None and self.confidence >= level
+    def is_kept(self, threshold: float | None) -> bool:
+        return (
+            threshold is not None and self.confidence is not None and self.confidence >= threshold
+        )
 
 
 class Trial(NamedTuple):
@@ -40,7 +42,7 @@ class Trial(NamedTuple):
     sent_on: float
     """The share of the pairs after the pilot."""
     broken: bool
-    """Whether the level, used on all the recorded pairs, changes more than the tolerance."""
+    """Whether the threshold, used on all the recorded pairs, changes more than the tolerance."""
     differing: float
     accuracy: float
     gain_error: float
@@ -111,18 +113,19 @@ def trial(pairs: Sequence[Pair], items: int, tolerance: float, seed: int) -> Tri
     batch = draw.sample(pairs, items) if items == len(pairs) else draw.choices(pairs, k=items)
     size = pilot_size(items, tolerance)
     pilot = [PilotItem(one.confidence, one.first == one.second) for one in batch[:size]]
-    level = lowest_safe_level(pilot, tolerance)
-    kept = [one for one in batch[size:] if one.is_kept(level)]
+    threshold = lowest_safe_threshold(pilot, tolerance)
+    kept = [one for one in batch[size:] if one.is_kept(threshold)]
     right = sum(one.second == one.people for one in batch)
     right += sum((one.first == one.people) - (one.second == one.people) for one in kept)
     gains = [
-        one.is_kept(level) * ((one.first == one.people) - (one.second == one.people))
+        one.is_kept(threshold) * ((one.first == one.people) - (one.second == one.people))
         for one in pairs
     ]
     return Trial(
-        certified=level is not None,
+        certified=threshold is not None,
         sent_on=1 - len(kept) / (items - size),
-        broken=fmean(one.is_kept(level) and one.first != one.second for one in pairs) > tolerance,
+        broken=fmean(one.is_kept(threshold) and one.first != one.second for one in pairs)
+        > tolerance,
         differing=sum(one.first != one.second for one in kept) / items,
         accuracy=right / items,
         gain_error=(1 - size / items) * stdev(gains) / math.sqrt(len(pairs)),

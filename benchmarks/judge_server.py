@@ -43,7 +43,8 @@ def reply_to(body: bytes, logprobs: bool, number: int) -> bytes:
     if b'"response_format"' in body:
         return completion(STRUCTURED, False, prompt_tokens)
     # Replies in a row differ, so that each has to be read.
-    content = f"{OPENINGS[number % len(OPENINGS)]} {FEEDBACK}[RESULT] {'A' if b'Response B' in body else 4}"
+    opening = OPENINGS[number % len(OPENINGS)]
+    content = f"{opening} {FEEDBACK}[RESULT] {'A' if b'Response B' in body else 4}"
     if headings := HEADING.findall(body):
         content = "\n\n".join(f"## {heading.decode()}\n{content}" for heading in headings)
     return completion(content, logprobs, prompt_tokens)

@@ -15,11 +15,11 @@ def upgrade() -> None:
     op.add_column("batches", sa.Column("cascade", sa.JSON()))
     op.add_column("batches", sa.Column("saved", sa.JSON()))
     op.create_table(
-        "cascade_levels",
+        "cascade_thresholds",
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("threshold", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("project", "key", name=op.f("pk_cascade_levels")),
+        sa.PrimaryKeyConstraint("project", "key", name=op.f("pk_cascade_thresholds")),
     )
     op.add_column("grades", sa.Column("turn", sa.Integer()))
     has_turn = sa.text("turn IS NOT NULL")

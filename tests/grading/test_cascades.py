@@ -57,7 +57,7 @@ def run(api, given=ITEMS, **options):
     return batch, api.results(batch)
 
 
-def test_a_pilot_certifies_a_level_and_only_the_unsure_go_on(database_url, api, judge):
+def test_a_pilot_certifies_a_threshold_and_only_the_unsure_go_on(database_url, api, judge):
     batch, grades = run(api)
     pilot = {grade["position"] for grade in grades if grade["cascade"]["route"] == "pilot"}
     escalated = {n for n in range(ITEMS) if is_hard(n)} - pilot
@@ -127,7 +127,7 @@ def test_a_batch_too_small_for_a_pilot_goes_to_the_second_judge(api, judge):
     assert not asked(judge, "small")
 
 
-def test_other_grades_use_the_last_level_for_the_same_setup(api, judge):
+def test_other_grades_use_the_last_threshold_for_the_same_setup(api, judge):
     def judged_by(n, **options):
         return api.grade(judge="thrifty", response=f"Answer #{n}#", **options)["judge"]["name"]
 
@@ -194,7 +194,7 @@ def test_without_probabilities_both_orders_must_agree(api, judge):
 
 
 @pytest.mark.parametrize("one_call", [False, True])
-def test_each_rubric_has_its_own_level(api, judge, one_call):
+def test_each_rubric_has_its_own_threshold(api, judge, one_call):
     script(judge, by_rubric(lambda text, _: f"[RESULT] {4 if 'easy' in text else 1}"))
     rubrics = {name: f"Is it {name} to read?" for name in ("easy", "hard", "slow")}
     batch, grades = run(api, 50, rubric=None, rubrics=rubrics, one_call=one_call)
@@ -276,9 +276,9 @@ def test_the_command_says_what_the_pilot_found(configure, judge, tmp_path):
     ("threshold", "shown"), [(0.610785, "0.61"), (0.999972, "0.99997"), (1, "1")]
 )
 def test_its_sentence_rounds_a_threshold_but_never_up_to_one(threshold, shown):
-    level = {"certified": True, "threshold": threshold}
+    safe = {"certified": True, "threshold": threshold}
     setup = {"first": "small", "second": "default", "tolerance": 0.1, "pilot": 250}
-    found = BatchCascade(**level, **setup, in_pilot=False, rubrics={"tone": level, "facts": {}})
+    found = BatchCascade(**safe, **setup, in_pilot=False, rubrics={"tone": safe, "facts": {}})
 
     assert f'a confidence of {shown} for "tone", and never for "facts".' in found.sentence
 

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from gradewell.core.ids import position_of
 from gradewell.grading.call_log import CallLog
 from gradewell.grading.cascade import CascadeGrade
-from gradewell.grading.cascade_levels import last_certified, level_key, setup_hash
+from gradewell.grading.cascade_thresholds import last_certified, setup_hash, threshold_key
 from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.grading.save import UnsavedGrade
 from gradewell.judge.cascade import Cascade
-from gradewell.schemas.cascades import BatchCascade, CascadeLevel
+from gradewell.schemas.cascades import BatchCascade, CascadeThreshold
 from gradewell.schemas.grades import Result
-from gradewell.stats.cascade import PilotItem, fewest_items, lowest_safe_level, pilot_size
+from gradewell.stats.cascade import PilotItem, fewest_items, lowest_safe_threshold, pilot_size
 from gradewell.store import cascades
 from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection
@@ -36,7 +36,7 @@ def plan_pilot(batch: BatchRecord, planner: Planner, items: int) -> None:
         first=judge.first.name,
         second=judge.second.name,
         tolerance=judge.tolerance,
-        rubrics={name: CascadeLevel() for name in batch.rubric_names},
+        rubrics={name: CascadeThreshold() for name in batch.rubric_names},
     ).model_dump()
     if not pilot:
         message = (
@@ -55,8 +55,8 @@ def cascade_grade(
         [grade.threshold] = plan.backend.database.read_blocking(last_certified, planner, [plan])
         return grade
     state = BatchCascade.model_validate(batch.cascade)
-    levels = list(state.rubrics.values()) or [state]
-    grade.threshold = levels[position_of(record.id) % len(levels)].threshold
+    by_rubric = list(state.rubrics.values()) or [state]
+    grade.threshold = by_rubric[position_of(record.id) % len(by_rubric)].threshold
     grade.in_pilot = state.in_pilot
     if (earlier := record.result.cascade) and earlier.route != "kept":
         grade.path = earlier
@@ -68,19 +68,19 @@ def end_pilot(connection: Connection, batch: BatchRecord) -> None:
     if not (batch.cascade and batch.cascade["in_pilot"]):
         return
     state = BatchCascade.model_validate(batch.cascade)
-    levels = []
+    by_rubric = []
     for results in cascades.pilot_results(connection, batch):
-        threshold = lowest_safe_level(_pilot_items(results), state.tolerance)
-        levels.append(CascadeLevel(certified=threshold is not None, threshold=threshold))
-        # Where items bring their own rubrics, the level holds for the mix and for none of them.
+        threshold = lowest_safe_threshold(_pilot_items(results), state.tolerance)
+        by_rubric.append(CascadeThreshold(certified=threshold is not None, threshold=threshold))
+        # Where items bring their own rubrics, the threshold holds for the mix and for none of them.
         rubrics = {result.rubric.hash for result in results if result.rubric}
         if threshold is not None and len(rubrics) == 1 and batch.kind != "audit":
-            key = level_key(batch.setup["cascade_setup"], batch.judge_signature, rubrics.pop())
-            cascades.set_level(connection, batch, key, threshold)
-    thresholds = [level.threshold for level in levels if level.threshold is not None]
+            key = threshold_key(batch.setup["cascade_setup"], batch.judge_signature, rubrics.pop())
+            cascades.set_threshold(connection, batch, key, threshold)
+    thresholds = [one.threshold for one in by_rubric if one.threshold is not None]
     state.in_pilot, state.certified = False, bool(thresholds)
     state.threshold = max(thresholds, default=None)
-    state.rubrics = dict(zip(batch.rubric_names, levels, strict=False))
+    state.rubrics = dict(zip(batch.rubric_names, by_rubric, strict=False))
     batch.cascade = state.model_dump()
 
 

@@ -143,7 +143,7 @@ class _Estimator:
         pilot = min(pilot_size(self.work.items, scenario.judge.tolerance), items)
         if not pilot:
             return [_Share(second, items, calls)]
-        # With no safe level, the first judge grades only the pilot.
+        # With no safe threshold, the first judge grades only the pilot.
         firsts = pilot if scenario.escalated == 1 else items
         if self.batch.mode == "absolute" and not first.settings.config.logprobs:
             firsts *= max(1, SAMPLES // self.options.samples)

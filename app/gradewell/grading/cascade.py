@@ -32,7 +32,7 @@ class CascadeGrade:
     plan: Plan
     call_log: CallLog
     threshold: float | None = None
-    """None where no level is certified."""
+    """None where no threshold is certified."""
     in_pilot: bool = False
     path: GradeCascade | None = None
     """Which judge it went to, and why. A retried grade keeps it, and skips the first judge."""

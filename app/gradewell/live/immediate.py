@@ -17,7 +17,7 @@ from gradewell.grading import cache, cascade, pipeline
 from gradewell.grading.call_log import CallLog
 from gradewell.grading.call_order import CallOrder
 from gradewell.grading.caller_budgets import ExpectedCalls, caller_budgets, open_budgets
-from gradewell.grading.cascade_levels import last_certified
+from gradewell.grading.cascade_thresholds import last_certified
 from gradewell.grading.contexts import LiveCallContext
 from gradewell.grading.one_call import ask_together
 from gradewell.grading.plan import Plan
@@ -82,9 +82,9 @@ async def grade_all(
             )
         call_context.budgets = await caller_budgets(backend, caller, planner.judge, expected)
 
-    levels = []
+    thresholds = []
     if isinstance(planner.judge, Cascade):
-        levels = await backend.database.read(last_certified, planner, plans)
+        thresholds = await backend.database.read(last_certified, planner, plans)
 
     shared_starts = SharedStarts(plans)
 
@@ -95,7 +95,7 @@ async def grade_all(
         saver = Saver(backend, record, plan, call_context.budgets)
         item = StoredItem(item_id, record.item) if len(planner.rubrics) > 1 else None
         call_log = CallLog(grade_id, on_sent=saver.sent, shared_starts=shared_starts, item=item)
-        in_cascade = cascade.CascadeGrade(plan, call_log, levels[at]) if levels else None
+        in_cascade = cascade.CascadeGrade(plan, call_log, thresholds[at]) if thresholds else None
         return _LiveGrade(plan, record, saver, call_log, in_cascade)
 
     checked = sum(plan.metric_checks is not None for plan in plans)

@@ -13,7 +13,7 @@ _ROUTES: dict[Route, str] = {
     "unsure": "The first judge was not sure enough, so the second decided.",
     "first_failed": "The first judge failed, so the second decided.",
     "pilot": "Both judges graded it, as part of the pilot. The second decided.",
-    "uncertified": "No level was certified, so only the second judge was asked.",
+    "uncertified": "No threshold was certified, so only the second judge was asked.",
 }
 
 
@@ -23,21 +23,21 @@ class GradeCascade(Model):
     route: Route = Field(description="`kept` has the first judge's verdict; all else the second's.")
     first_verdict: Number | str | None = None
     first_confidence: float | None = None
-    threshold: float | None = Field(None, description="The level that applied.")
+    threshold: float | None = Field(None, description="The threshold that applied.")
 
     @property
     def sentence(self) -> str:
         return _ROUTES[self.route]
 
 
-class CascadeLevel(Model):
+class CascadeThreshold(Model):
     certified: bool = False
     threshold: float | None = Field(
         None, description="The lowest confidence at which the first judge's verdict stands."
     )
 
 
-class BatchCascade(CascadeLevel):
+class BatchCascade(CascadeThreshold):
     """Under several rubrics it is `certified` if any is, and `threshold` is the highest."""
 
     pilot: int = Field(description="The items that both judges grade.")
@@ -46,7 +46,7 @@ class BatchCascade(CascadeLevel):
     first: str
     second: str
     tolerance: float
-    rubrics: dict[str, CascadeLevel] = Field(
+    rubrics: dict[str, CascadeThreshold] = Field(
         default_factory=dict, description="By name, with the option `rubrics`."
     )
 
@@ -63,7 +63,7 @@ class BatchCascade(CascadeLevel):
                 f"A pilot of {self.pilot:,} items found no confidence at which {first} is safe, "
                 f"so {second} grades every item."
             )
-        levels = ", ".join(
+        certified = ", ".join(
             f'{_rounded(one.threshold)} for "{name}"'
             for name, one in self.rubrics.items()
             if one.threshold is not None
@@ -71,7 +71,7 @@ class BatchCascade(CascadeLevel):
         declined = ", ".join(f'"{name}"' for name, one in self.rubrics.items() if not one.certified)
         return (
             f"A pilot of {self.pilot:,} items found {first} safe from a confidence of "
-            f"{levels or _rounded(self.threshold)}{declined and f', and never for {declined}'}. "
+            f"{certified or _rounded(self.threshold)}{declined and f', and never for {declined}'}. "
             f"After the pilot, {self.escalated:,} went to {second}. "
             f"With 95% confidence, at most {self.tolerance * 100:g}% of "
             f"{'a rubric' if self.rubrics else 'the batch'}'s verdicts differ from that judge's."

@@ -2,7 +2,7 @@
 
 The pilot is a simple random sample of a batch's items. So the count of its items with any property
 is hypergeometric, however alike the items of one instruction are, and a binomial test is on the
-safe side. Levels are tested from the highest down until one fails. A lower level can only add
+safe side. Thresholds are tested from the highest down until one fails. A lower one can only add
 disagreements, so the whole sequence errs no more often than one test.
 """
 
@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 RISK = 0.05
-"""The chance that a certified level breaks its tolerance."""
+"""The chance that a certified threshold breaks its tolerance."""
 
 # A pilot's size, as the disagreements that it would hold at a rate of just the tolerance.
 _FEWEST_EXPECTED, _MOST_EXPECTED = 10, 25
@@ -21,7 +21,7 @@ _PILOT_SHARE = 0.2
 
 class PilotItem(NamedTuple):
     confidence: float | None
-    """The first judge's. None where it failed, so that the item is escalated at any level."""
+    """The first judge's. None where it failed, so that the item is escalated at any threshold."""
     agrees: bool
 
 
@@ -36,24 +36,24 @@ def pilot_size(items: int, tolerance: float) -> int:
 
 
 def fewest_items(tolerance: float) -> int:
-    """The smallest pilot that certifies a level, if the judges never disagree in it."""
+    """The smallest pilot that certifies a threshold, if the judges never disagree in it."""
     return math.ceil(math.log(RISK) / math.log1p(-tolerance))
 
 
-def lowest_safe_level(pilot: Sequence[PilotItem], tolerance: float) -> float | None:
-    """None if no level is safe, or if the verdicts that it keeps may be wrong half of the time.
+def lowest_safe_threshold(pilot: Sequence[PilotItem], tolerance: float) -> float | None:
+    """None if no threshold is safe, or if the verdicts that it keeps may be wrong half of the time.
 
-    Any level that keeps few enough verdicts is safe, even if all of those are wrong. Such a level
+    Any threshold that keeps few enough verdicts is safe, even if all of those are wrong. It
     would pay the first judge for nothing.
     """
     answered = [(one.confidence, one.agrees) for one in pilot if one.confidence is not None]
     threshold, kept, differing = None, 0, 0
-    for level, tied in groupby(sorted(answered, reverse=True), lambda one: one[0]):
+    for confidence, tied in groupby(sorted(answered, reverse=True), lambda one: one[0]):
         agreements = [agrees for _, agrees in tied]
         more = agreements.count(False)
         if not _is_surely_below(tolerance, differing + more, len(pilot)):
             break
-        threshold, kept, differing = level, kept + len(agreements), differing + more
+        threshold, kept, differing = confidence, kept + len(agreements), differing + more
     return threshold if kept and _is_surely_below(0.5, differing, kept) else None
 
 

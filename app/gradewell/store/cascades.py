@@ -1,4 +1,4 @@
-"""The levels that cascades' pilots have certified, and the grades that pilots and counts read."""
+"""The thresholds that cascades' pilots certified, and the grades that pilots and counts read."""
 
 from collections.abc import Collection
 
@@ -9,20 +9,21 @@ from gradewell.schemas.grades import Result
 from gradewell.store import sampling
 from gradewell.store.batch_record import BatchRecord
 from gradewell.store.database import Connection, lock
-from gradewell.store.tables import cascade_levels, grades
+from gradewell.store.tables import cascade_thresholds, grades
 
 
-def levels(connection: Connection, project: str, keys: Collection[str]) -> dict[str, float]:
-    query = sa.select(cascade_levels.c.key, cascade_levels.c.threshold).filter_by(project=project)
-    rows = connection.execute(query.where(cascade_levels.c.key.in_(keys)))
+def thresholds(connection: Connection, project: str, keys: Collection[str]) -> dict[str, float]:
+    query = sa.select(cascade_thresholds.c.key, cascade_thresholds.c.threshold)
+    query = query.filter_by(project=project).where(cascade_thresholds.c.key.in_(keys))
+    rows = connection.execute(query)
     return {row.key: row.threshold for row in rows}
 
 
-def set_level(connection: Connection, batch: BatchRecord, key: str, threshold: float) -> None:
-    lock(connection, f"cascade_levels/{batch.project}")
+def set_threshold(connection: Connection, batch: BatchRecord, key: str, threshold: float) -> None:
+    lock(connection, f"cascade_thresholds/{batch.project}")
     which = {"project": batch.project, "key": key}
-    connection.execute(cascade_levels.delete().filter_by(**which))
-    connection.execute(cascade_levels.insert(), which | {"threshold": threshold})
+    connection.execute(cascade_thresholds.delete().filter_by(**which))
+    connection.execute(cascade_thresholds.insert(), which | {"threshold": threshold})
 
 
 def pilot_results(connection: Connection, batch: BatchRecord) -> list[list[Result]]:

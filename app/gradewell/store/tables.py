@@ -477,8 +477,8 @@ judge_models = Table(
 )
 
 # The confidence that a cascade's last pilot certified. `key` is a hash of all that it holds for.
-cascade_levels = Table(
-    "cascade_levels",
+cascade_thresholds = Table(
+    "cascade_thresholds",
     metadata,
     Column("project", Text, primary_key=True),
     Column("key", Text, primary_key=True),

@@ -1,6 +1,6 @@
-"""Finds a cascade's level: the confidence from which its first judge's verdict stands.
+"""Finds a cascade's threshold: the confidence from which its first judge's verdict stands.
 
-A batch's pilot certifies a level, which is stored under a hash of all that it depends on.
+A batch's pilot certifies a threshold, which is stored under a hash of all that it depends on.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _OPTIONS = ("params", "samples", "feedback", "both_orders", "one_call")
 
 
 def setup_hash(planner: Planner) -> str:
-    """Of all that a level depends on, but for the rubric and the judges' models."""
+    """Of all that a threshold depends on, but for the rubric and the judges' models."""
     assert isinstance(planner.judge, Cascade)
     options = planner.options.options()
     judges = [
@@ -28,15 +28,17 @@ def setup_hash(planner: Planner) -> str:
     return digest([asked, judges, planner.judge.tolerance], sort_keys=True)
 
 
-def level_key(setup: str, judge_signature: str, rubric_hash: str) -> str:
+def threshold_key(setup: str, judge_signature: str, rubric_hash: str) -> str:
     return digest([setup, judge_signature, rubric_hash])
 
 
 def last_certified(
     connection: Connection, planner: Planner, plans: Sequence[Plan]
 ) -> list[float | None]:
-    """For each plan, the level of its project's last pilot that certified one."""
+    """For each plan, the threshold of its project's last pilot that certified one."""
     setup, signature = setup_hash(planner), planner.judge.signature
-    keys = [level_key(setup, signature, one.rubric.pin.hash) if one.rubric else "" for one in plans]
-    found = cascades.levels(connection, plans[0].project, set(keys))
+    keys = [
+        threshold_key(setup, signature, one.rubric.pin.hash) if one.rubric else "" for one in plans
+    ]
+    found = cascades.thresholds(connection, plans[0].project, set(keys))
     return [found.get(key) for key in keys]
