@@ -11,7 +11,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import openai
@@ -142,14 +144,20 @@ def single(options: Options) -> None:
         judge() as url,
         service(url, options.database) as gradewell,
         Client(str(gradewell.http.base_url)) as client,
+        closing(HTTPConnection(gradewell.http.base_url.netloc.decode())) as bare,
     ):
         direct = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
-        lines = gradewell.items(2000 * options.runs).read_text().splitlines()
+        lines = gradewell.items(3000 * options.runs).read_text().splitlines()
         bodies = [json.loads(line) | {"rubric": "helpfulness"} for line in lines]
         prompt = gradewell.http.post("/v1/prompts/preview", json=bodies[0]).json()["messages"]
 
         def grade() -> None:
             gradewell.http.post("/v1/grades/absolute", json=bodies.pop()).raise_for_status()
+
+        def grade_bare() -> None:
+            body, headers = json.dumps(bodies.pop()).encode(), {"Content-Type": "application/json"}
+            bare.request("POST", "/v1/grades/absolute", body, headers)
+            assert json.load(bare.getresponse())["status"] == "graded"
 
         def grade_by_client() -> None:
             client.grade_absolute(**bodies.pop())
@@ -159,11 +167,12 @@ def single(options: Options) -> None:
 
         for _ in range(options.runs):
             # In turns of 100, so that a drift in the machine's speed falls on all.
-            actions = (grade, grade_by_client, call)
+            actions = (grade, grade_bare, grade_by_client, call)
             turns = [[median_ms(action, 100) for action in actions] for _ in range(10)]
-            ours, by_client, theirs = map(statistics.median, zip(*turns, strict=True))
+            ours, by_bare, by_client, theirs = map(statistics.median, zip(*turns, strict=True))
             print(
                 f"gradewell {ours:.2f} ms, direct {theirs:.2f} ms, {ours / theirs:.1f} times; "
+                f"from http.client {by_bare:.2f} ms, {by_bare / theirs:.1f} times; "
                 f"from the Python client {by_client:.2f} ms, {by_client / theirs:.1f} times"
             )
 
