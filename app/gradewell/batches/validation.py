@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from gradewell.batches.label_subjects import keep_verdicts, subjects_of
 from gradewell.core import limits
 from gradewell.core.errors import Fault, Invalid, InvalidItems, LimitExceeded
-from gradewell.core.labels import HumanVerdict, check_verdict_names, drop_blanks
+from gradewell.core.labels import HUMAN_FIELDS, HumanVerdict, check_verdict_names, drop_blanks
 from gradewell.core.outcomes import Notice
 from gradewell.core.verdicts import Mode
 from gradewell.datasets import Row
@@ -167,6 +167,8 @@ def _accepted(
     notices = [*(notice for plan in plans for notice in plan.warnings), *own]
     if planner.rubric and first.rubric and first.rubric.pin.hash != planner.rubric.pin.hash:
         notices.append(_OWN_RUBRIC)
+    if row.origin is None and first.item.keys().isdisjoint(HUMAN_FIELDS):
+        return ValidItem(plans, own, [()] * len(plans), None, row.cells), notices
     if row.origin is None:
         for plan in plans:
             if plan.rubric and drop_blanks(plan.item, plan.rubric.rubric, plan.rubric_name):

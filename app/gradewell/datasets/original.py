@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from pydantic_core import to_json
+
 from gradewell.core.field_names import GROUPS
 from gradewell.core.text import as_text, checked, storable
 from gradewell.datasets.xlsx_numbers import FormattedNumber
@@ -20,7 +22,6 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
     "compact ascii": partial(json.dumps, separators=(",", ":")),
     "python": repr,
 }
-_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def pack(cells: Cells, item: Mapping[str, Any]) -> str:
@@ -37,7 +38,7 @@ def pack(cells: Cells, item: Mapping[str, Any]) -> str:
     for column, cell in cells.items():
         path = texts.get(cell) if type(cell) is str else None
         entries[storable(str(column))] = path or _entry(cell, values)
-    return _COMPACT.encode(entries)
+    return to_json(entries).decode()
 
 
 def unpack(packed: str, item: Mapping[str, Any]) -> dict[str, Any]:

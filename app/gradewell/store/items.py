@@ -39,15 +39,11 @@ class ItemRow(NamedTuple):
 
 def prepare(item_id: str, item: Mapping[str, Any], original: str | None) -> ItemRow:
     """The rubric is left out. It is stored with the grade, as an item's grades differ in it."""
-    content = {name: value for name, value in item.items() if name != "rubric"}
-    found = images_of(item)
-    return ItemRow(
-        item_id,
-        images.with_references(to_json(content).decode(), item_id, found),
-        original and images.with_references(original, item_id, found),
-        _tags_of(item_id, item),
-        list(found.values()),
-    )
+    content = to_json({name: value for name, value in item.items() if name != "rubric"}).decode()
+    if found := images_of(item):
+        content = images.with_references(content, item_id, found)
+        original = original and images.with_references(original, item_id, found)
+    return ItemRow(item_id, content, original, _tags_of(item_id, item), list(found.values()))
 
 
 def decode(content: str, rubric: str | None) -> dict[str, Any]:
