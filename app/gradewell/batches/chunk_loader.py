@@ -13,6 +13,7 @@ from gradewell.batches.lease import ChunkLease
 from gradewell.core.errors import Invalid
 from gradewell.core.ids import position_of
 from gradewell.core.outcomes import Failure
+from gradewell.core.read_ahead import read_ahead
 from gradewell.grading import cache, cascade
 from gradewell.grading.batched_calls import BatchedCalls
 from gradewell.grading.call_log import CallLog, Question
@@ -152,8 +153,7 @@ def _with_plans(
 ) -> Iterator[tuple[GradeRecord, Plan | Invalid]]:
     """An item is planned once, under all the rubrics. A grade's position tells which is its own."""
     by_item = [list(group) for _, group in groupby(records, lambda record: record.item_id)]
-    # All are planned before any is used: a step that is repeated at once runs quicker.
-    planned = list(planner.plan_each([group[0].item for group in by_item]))
+    planned = read_ahead(planner.plan_each([group[0].item for group in by_item]))
     for group, plans in zip(by_item, planned, strict=True):
         for record in group:
             yield record, plans[position_of(record.id) % len(plans)]

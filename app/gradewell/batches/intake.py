@@ -28,6 +28,7 @@ from gradewell.batches.workload import Workload
 from gradewell.core.access import Caller
 from gradewell.core.errors import Invalid
 from gradewell.core.image_parts import images_as_text, item_sources
+from gradewell.core.read_ahead import read_ahead
 from gradewell.grading.plan import Plan
 from gradewell.grading.planner import Planner
 from gradewell.judge.cascade import Cascade
@@ -144,7 +145,7 @@ async def create_batch(
         if source.systems:
             batch.setup["systems"] = source.systems
         valid = with_precision(batch, options, check(source, planner, own_rubrics, findings))
-        items = takewhile(lambda _: caller_waits, valid)
+        items = takewhile(lambda _: caller_waits, read_ahead(valid))
         columns = InputColumns(source.table_header)
         if options.dry_run:
             for checked in items:

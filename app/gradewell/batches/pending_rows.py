@@ -15,6 +15,7 @@ from gradewell.store.batch_record import BatchRecord
 from gradewell.store.grades import GradeRecord, GradeRows
 
 _PATTERNS_KEPT = 256
+_SYSTEMS: tuple[str, ...] = ("system", "system_a", "system_b")
 
 
 class _Pattern(NamedTuple):
@@ -66,7 +67,7 @@ class PendingRows:
     def _patterns_for(self, checked: ValidItem) -> list[_Pattern]:
         """Only an item's first rubric can be its own, and then it has no other."""
         item, rubric = checked.plans[0].item, checked.plans[0].rubric
-        systems = {name: item[name] for name in ("system", "system_a", "system_b") if name in item}
+        systems = {name: item[name] for name in _SYSTEMS if name in item}
         pin = rubric and (rubric.pin.name, rubric.pin.version, rubric.pin.hash)
         key = (pin, *systems.items(), *checked.own_warnings)
         if key not in self._patterns:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
 from gradewell.batches.validation import RowSource
+from gradewell.core.read_ahead import read_ahead
 from gradewell.datasets import Dataset, Requirements, Row, from_records, has_shape, read_dataset
 from gradewell.datasets.rows import Columns
 from gradewell.schemas.batches import BatchOptions, BulkOptions
@@ -47,7 +48,7 @@ def _requirements(options: BulkOptions) -> Requirements:
 def _source_of(dataset: Dataset) -> RowSource:
     return RowSource(
         dataset.mode,
-        dataset.rows,
+        read_ahead(dataset.rows),
         dataset.column_of,
         dataset.warnings,
         table_header=dataset.table_header,

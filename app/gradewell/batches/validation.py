@@ -12,6 +12,7 @@ from gradewell.core import limits
 from gradewell.core.errors import Fault, Invalid, InvalidItems, LimitExceeded
 from gradewell.core.labels import HUMAN_FIELDS, HumanVerdict, check_verdict_names, drop_blanks
 from gradewell.core.outcomes import Notice
+from gradewell.core.read_ahead import read_ahead
 from gradewell.core.verdicts import Mode
 from gradewell.datasets import Row
 from gradewell.grading.plan import Plan
@@ -206,7 +207,7 @@ def _planned(
             return error
 
     for group, items in _groups((row, read(index, row)) for index, row in enumerate(source.rows)):
-        plans = planner.plan_each(items)
+        plans = read_ahead(planner.plan_each(items))
         for row, item in group:
             if isinstance(item, Item):
                 planned = _all_or_error(next(plans), list(planner.rubrics))

@@ -10,6 +10,7 @@ from gradewell.core import limits
 from gradewell.core.errors import Invalid, InvalidTemplate, LimitExceeded
 from gradewell.core.names import parse_reference
 from gradewell.core.outcomes import Notice
+from gradewell.core.read_ahead import read_ahead
 from gradewell.core.rubric_scales import check_template_scale
 from gradewell.core.rubrics import CompositeRubric, Rubric
 from gradewell.core.verdicts import Mode
@@ -141,7 +142,7 @@ class Planner:
             for one in grades
             if isinstance(one, _Prepared) and one.prompt_input
         ]
-        built = build_prompts(self.template.compiled(), inputs) if inputs else iter(())
+        built = read_ahead(build_prompts(self.template.compiled(), inputs) if inputs else ())
 
         def finish(one: _Prepared | Invalid) -> Plan | Invalid:
             if isinstance(one, Invalid):
