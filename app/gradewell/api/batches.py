@@ -87,7 +87,8 @@ async def follow_batch(batch_id: str, backend: BackendDep, caller: Annotator) ->
     async def events() -> AsyncIterator[str]:
         last, sent_at = None, 0.0
         with suppress(NotFound, Unavailable):
-            async for batch in control.follow(backend, caller, batch_id, math.inf):
+            async for record in control.follow(backend, caller, batch_id, math.inf):
+                batch = record.public()
                 state = (batch.status, batch.counts, batch.usage)
                 if state != last or time.monotonic() - sent_at > _KEEP_ALIVE_SECONDS:
                     last, sent_at = state, time.monotonic()

@@ -35,18 +35,18 @@ async def list_batches(backend: Backend, caller: Caller, query: BatchQuery) -> P
 
 async def follow(
     backend: Backend, caller: Caller, batch_id: str, seconds: float, *, progress: bool = True
-) -> AsyncIterator[Batch]:
+) -> AsyncIterator[BatchRecord]:
     """Yields the batch at each poll, until it has stopped and its last calls have been stored.
 
     Without `progress`, the batch is not read again for as long as it is active.
     """
 
-    def look(connection: Connection) -> tuple[Batch, bool]:
+    def look(connection: Connection) -> tuple[BatchRecord, bool]:
         found = states.existing(connection, caller, batch_id)
         if not seconds or found.status in (*ACTIVE, "completed"):
-            return found.public(), found.status in ACTIVE
+            return found, found.status in ACTIVE
         draining = batches.has_chunks(connection, batch_id)
-        batch = states.existing(connection, caller, batch_id).public()  # With its last calls.
+        batch = states.existing(connection, caller, batch_id)  # With its last calls.
         if batch.status == "cancelled":
             draining = draining or provider_jobs.has_work_left(connection, batch_id)
         return batch, batch.status in ACTIVE or (draining and batch.status != "completed")
@@ -81,7 +81,7 @@ async def _wait_while_active(backend: Backend, batch_id: str, seconds: float) ->
 async def get_batch(backend: Backend, caller: Caller, batch_id: str, wait: float = 0) -> Batch:
     async for batch in follow(backend, caller, batch_id, wait, progress=False):
         last = batch
-    return last
+    return last.public()
 
 
 async def pause(backend: Backend, caller: Caller, batch_id: str) -> Batch:
