@@ -76,10 +76,8 @@ def _add_pages(connection: Connection, inputs: list[_Input]) -> dict[str, _Store
         holds.set_first(connection, batch)
         key_pauses.refuse_if_revoked(connection, batch)
         states.start(batch)
-    for batch in new.values():
-        batch.touched_at = (
-            now()
-        )  # Checking its items may have taken so long that it seems abandoned.
+    for batch in new.values():  # Checking it may have taken so long that it seems abandoned.
+        batch.touched_at = now()
     batches.add(connection, *new.values())
     batches.save(connection, *old.values())
     return stored
