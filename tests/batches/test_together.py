@@ -8,12 +8,13 @@ import pytest
 
 from gradewell.batches import chunk_progress, key_pauses
 from gradewell.batches.chunk_progress import ChunkSave, Progress
+from gradewell.batches.random_order import RandomOrder
 from gradewell.batches.storing import store_batch
 from gradewell.core.errors import Unauthorized
 from gradewell.core.ids import item_id, new_id, now
 from gradewell.grading.save import UnsavedGrade
 from gradewell.schemas.grades import Result
-from gradewell.store import batches, chunks, grades
+from gradewell.store import batches, chunks, grades, sampling
 from gradewell.store.batch_record import BatchRecord
 from gradewell.store.grades import GradeRecord
 from gradewell.store.migrate import open_database
@@ -25,11 +26,14 @@ def grade_of(batch, position, status="pending"):
     return GradeRecord(grade_id, "p", batch.id, now(), "absolute", status, item, None, Result())
 
 
-async def stored(database, pages, name=None):
+async def stored(database, pages, name=None, order=None):
     """A batch with one grade on each page."""
     batch = BatchRecord(new_id(), "p", "absolute", "judge", "", None, {}, name, total=pages)
-    rows = ([grades.prepare(grade_of(batch, position))] for position in range(pages))
-    return await store_batch(database, batch, io.BytesIO(b"".join(map(pickle.dumps, rows))), None)
+    rows = [[grades.prepare(grade_of(batch, position))] for position in range(pages)]
+    if order:
+        order.add([row for [row] in rows])
+        order.shuffle()
+    return await store_batch(database, batch, io.BytesIO(b"".join(map(pickle.dumps, rows))), order)
 
 
 def test_batches_in_one_job_have_their_own_rubrics_results_and_bills(each_api, start, judge):
@@ -60,6 +64,15 @@ async def test_a_batch_that_is_refused_as_it_is_stored_fails_no_other(database_u
     assert isinstance(refusal, Unauthorized)
     assert {one.id for one in claimable} == {short.id, long.id}
     assert len(found) == 3
+
+
+async def test_a_batch_keeps_its_random_order_when_stored_beside_one_without(database_url):
+    def turns(connection, batch):
+        return [grade.turn for grade in connection.execute(sampling.before(batch, batch.total))]
+
+    async with open_database(database_url) as database:
+        both = await asyncio.gather(stored(database, 3), stored(database, 3, order=RandomOrder()))
+        assert [await database.read(turns, batch) for batch in both] == [[], [0, 1, 2]]
 
 
 async def test_a_grade_that_an_old_and_a_new_owner_save_together_counts_once(database_url):

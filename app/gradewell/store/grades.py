@@ -150,6 +150,7 @@ def prepare(
         "rubric_version": rubric and rubric.version,
         "subject": record.subject,
         "trial": record.trial,
+        "turn": None,
         "rubric": to_json(item["rubric"]).decode() if "rubric" in item else None,
         "options": None if record.options is None else to_json(record.options).decode(),
     }

@@ -18,6 +18,7 @@ Rows = Sequence[Mapping[str, Any]]
 
 def insert_rows(connection: sa.Connection, table: sa.Table, rows: Rows, suffix: str = "") -> None:
     names = tuple(rows[0])
+    assert len(set(map(len, rows))) == 1, "A column that the first row lacks would be lost."
     columns = ", ".join(names)
     insert = f"INSERT INTO {table.name} ({columns})"
     is_sqlite = connection.dialect.name == "sqlite"
