@@ -93,6 +93,7 @@ def time_client(runs: int, environment: dict[str, str]) -> None:
     """The seconds that the import takes in a new interpreter, after one run for the bytecode."""
     for imports in (
         "from gradewell import Client",
+        "from gradewell import Client; Client()",
         "import httpx2; from pydantic import BaseModel, Field",
         "import gradewell.testing",
     ):

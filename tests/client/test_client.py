@@ -245,6 +245,7 @@ def test_the_client_imports_no_server_library():
     loaded = run_python("import sys, gradewell.compat; print(*sys.modules)").split()
 
     assert not {"fastapi", "sqlalchemy", "openai", "dbos", "uvicorn", "jinja2"} & set(loaded)
+    assert "httpx2" not in loaded  # It is slow to import, and waits for the first client.
 
 
 def test_a_program_that_never_closes_its_embedded_client_ends_cleanly(configure):

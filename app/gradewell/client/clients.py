@@ -7,8 +7,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-import httpx2
-
 from gradewell.client.alignments import AlignmentMethods
 from gradewell.client.authoring import AuthoringMethods
 from gradewell.client.causes import CauseMethods
@@ -21,8 +19,6 @@ from gradewell.client.rankings import RankingMethods
 from gradewell.client.service import ServiceMethods
 from gradewell.client.trust import TrustMethods
 from gradewell.core.errors import GradewellError
-
-_LOCAL = ("localhost", "127.0.0.1", "::1")
 
 
 class _Base(
@@ -56,17 +52,8 @@ class _Base(
         key = (api_key or os.environ.get("GRADEWELL_API_KEY", "")).strip()
         if not (key.isascii() and key.isprintable()):
             raise GradewellError("The API key holds characters that no key has. Copy it again.")
-        try:
-            self._url = httpx2.URL((url if "://" in url else f"http://{url}").rstrip("/"))
-        except httpx2.InvalidURL as error:
-            raise GradewellError(f"{url} is not an address: {error}") from None
         self._max_retries = max_retries
-        self._open(
-            base_url=str(self._url).removesuffix("/v1"),
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx2.Timeout(timeout, connect=10),
-            trust_env=self._url.host not in _LOCAL,
-        )
+        self._open(url, key, timeout)
 
     @classmethod
     def embedded(
@@ -92,7 +79,7 @@ class _Base(
         client._embedded = service
         return client
 
-    def _open(self, **settings: Any) -> None:
+    def _open(self, url: str, key: str, timeout: float | None) -> None:
         raise NotImplementedError
 
     def _check_open(self) -> None:
@@ -110,27 +97,20 @@ class _Base(
 class Client(_Base, SyncDriver):
     """A client for a Gradewell service. Any number of threads may share one."""
 
-    def _open(self, **settings: Any) -> None:
-        self._http = httpx2.Client(**settings)
+    def _open(self, url: str, key: str, timeout: float | None) -> None:
+        from gradewell.client.connections import Connection
+
+        self._connection = Connection(url, key, timeout)
 
     def _perform(self, step: Send | Sleep) -> Reply:
         self._check_open()
         if isinstance(step, Sleep):
             time.sleep(step.seconds)
             return None
-        try:
-            with self._http.stream(step.method, step.path, **step.arguments) as response:
-                if step.save_to and response.is_success:
-                    with step.save_to.open("wb") as file:
-                        file.writelines(response.iter_bytes())
-                else:
-                    response.read()
-                return response
-        except httpx2.TransportError as error:
-            return error
+        return self._connection.send(step)
 
     def close(self) -> None:
-        self._http.close()
+        self._connection.http.close()
         self._release()
 
     def __enter__(self) -> Self:
@@ -143,8 +123,10 @@ class Client(_Base, SyncDriver):
 class AsyncClient(_Base, AsyncDriver):
     """`Client`, with `await` before each call and `async for` over each list."""
 
-    def _open(self, **settings: Any) -> None:
-        self._http = httpx2.AsyncClient(**settings)
+    def _open(self, url: str, key: str, timeout: float | None) -> None:
+        from gradewell.client.connections import AsyncConnection
+
+        self._connection = AsyncConnection(url, key, timeout)
 
     async def _perform(self, step: Send | Sleep) -> Reply:
         import asyncio  # Slow to import, and `Client` has no use for it.
@@ -153,22 +135,12 @@ class AsyncClient(_Base, AsyncDriver):
         if isinstance(step, Sleep):
             await asyncio.sleep(step.seconds)
             return None
-        try:
-            async with self._http.stream(step.method, step.path, **step.arguments) as response:
-                if step.save_to and response.is_success:
-                    with step.save_to.open("wb") as file:
-                        async for block in response.aiter_bytes():
-                            file.write(block)
-                else:
-                    await response.aread()
-                return response
-        except httpx2.TransportError as error:
-            return error
+        return await self._connection.send(step)
 
     async def close(self) -> None:
         import asyncio
 
-        await self._http.aclose()
+        await self._connection.http.aclose()
         await asyncio.to_thread(self._release)
 
     async def __aenter__(self) -> Self:

@@ -8,9 +8,10 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Itera
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
-import httpx2
+if TYPE_CHECKING:
+    from httpx2 import Response
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,12 +19,18 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Send:
-    """A step that sends a request. The generator receives the response, or the network's error."""
+    """A step that sends a request. The generator receives the response, or `NoReply`."""
 
     method: str
     path: str
     arguments: dict[str, Any]
     save_to: Path | None
+
+
+@dataclass(frozen=True, slots=True)
+class NoReply:
+    reason: str
+    may_have_arrived: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +47,7 @@ class Emit(Generic[T]):
 
 Flow = Generator[Send | Sleep, Any, T]
 Stream = Generator[Send | Sleep | Emit[T], Any, None]
-Reply = httpx2.Response | httpx2.TransportError | None
+Reply: TypeAlias = "Response | NoReply | None"
 
 
 class SyncDriver:

@@ -8,23 +8,24 @@ from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 from uuid import UUID
 
-import httpx2
 from pydantic import BaseModel
 
-from gradewell.client.flows import Emit, Flow, Send, Sleep, Stream
+from gradewell.client.flows import Emit, Flow, NoReply, Send, Sleep, Stream
 from gradewell.client.references import Stored, name_of, reference
 from gradewell.core.errors import GradewellError, Invalid
+
+if TYPE_CHECKING:
+    from httpx2 import Response
 
 M = TypeVar("M", bound=BaseModel)
 
 _LONGEST_WAIT_SECONDS = 60
 # Longer than the hold on an idempotency key that a crash leaves behind.
 _IN_PROGRESS_SECONDS = 3600
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 
 
 class ApiError(GradewellError):
@@ -49,7 +50,6 @@ class ApiError(GradewellError):
 
 
 class RequestSender:
-    _url: httpx2.URL
     _max_retries: int
 
     def _call(
@@ -91,7 +91,7 @@ class RequestSender:
         repeatable: bool = False,
         save_to: Path | None = None,
         **arguments: Any,
-    ) -> Flow[httpx2.Response]:
+    ) -> Flow["Response"]:
         """Sends a request. It is retried only where that is safe: if `repeatable`, or keyed."""
         headers = {"Idempotency-Key": key} if key else {}
         if body is not None:
@@ -102,8 +102,8 @@ class RequestSender:
         failures, in_progress = 0, 0.0
         while True:
             reply = yield Send(method, path, arguments, save_to)
-            if isinstance(reply, httpx2.Response) and reply.is_success:
-                return reply
+            if not isinstance(reply, NoReply) and reply.is_success:
+                return reply  # type: ignore[no-any-return]
             error = self._error(reply)
             if failures and method == "DELETE" and error.status == 404:
                 return reply  # type: ignore[no-any-return]  # An earlier try deleted it.
@@ -116,7 +116,7 @@ class RequestSender:
                 raise error
             yield Sleep(min(wait, _LONGEST_WAIT_SECONDS))
 
-    def _json(self, response: httpx2.Response) -> dict[str, Any]:
+    def _json(self, response: "Response") -> dict[str, Any]:
         with suppress(ValueError):
             reply = json.loads(response.content)
             if isinstance(reply, dict) and (
@@ -126,10 +126,9 @@ class RequestSender:
         detail = f"{response.url} answered {response.status_code}, and not as Gradewell does."
         raise ApiError({"code": "unreachable", "detail": detail, "status": response.status_code})
 
-    def _error(self, reply: httpx2.Response | Exception) -> ApiError:
-        if isinstance(reply, Exception):
-            detail = f"{self._url} cannot be reached: {str(reply) or type(reply).__name__}"
-            return ApiError({"code": "unreachable", "detail": detail})
+    def _error(self, reply: "Response | NoReply") -> ApiError:
+        if isinstance(reply, NoReply):
+            return ApiError({"code": "unreachable", "detail": reply.reason})
         try:
             from_headers = {
                 "request_id": reply.headers.get("x-request-id"),
@@ -199,8 +198,8 @@ def _parameters(query: Mapping[str, Any]) -> dict[str, str | list[str]]:
     } | repeated
 
 
-def _retry_after(reply: httpx2.Response | Exception) -> float | None:
-    given = "" if isinstance(reply, Exception) else reply.headers.get("retry-after", "")
+def _retry_after(reply: "Response | NoReply") -> float | None:
+    given = "" if isinstance(reply, NoReply) else reply.headers.get("retry-after", "")
     return float(given) if given.isdecimal() else None
 
 
@@ -210,7 +209,7 @@ def _is_retryable(reply: object, error: ApiError, repeatable: bool) -> bool:
         and (error.retry_after or 0) > _LONGEST_WAIT_SECONDS
     ):
         return False
-    if error.status == 429 or isinstance(reply, _NEVER_SENT):
+    if error.status == 429 or (isinstance(reply, NoReply) and not reply.may_have_arrived):
         return True
     # A failed grade has had its retries at the judge, and another would be paid for.
     return repeatable and not error.grade_id and error.status in (None, 502, 503, 504)

@@ -49,8 +49,8 @@ class Recorder:
 
 
 class RecordingClient(Client):
-    def _open(self, **settings: Any) -> None:
-        super()._open(**settings)
+    def _open(self, url: str, key: str, timeout: float | None) -> None:
+        super()._open(url, key, timeout)
         self.recorder = Recorder()
 
     def _call(
