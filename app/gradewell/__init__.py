@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from gradewell.core.errors import GradewellError
 
 __all__ = ["ApiError", "AsyncClient", "Client", "GradewellError", "image"]
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
