@@ -245,7 +245,12 @@ def test_the_client_imports_no_server_library():
     loaded = run_python("import sys, gradewell.compat; print(*sys.modules)").split()
 
     assert not {"fastapi", "sqlalchemy", "openai", "dbos", "uvicorn", "jinja2"} & set(loaded)
-    assert "httpx2" not in loaded  # It is slow to import, and waits for the first client.
+
+
+def test_importing_the_client_loads_no_http_library_and_builds_no_validator():
+    loaded = run_python("import sys, gradewell.client; print(*sys.modules)").split()
+
+    assert not {"httpx2", "pydantic.plugin._loader"} & set(loaded)
 
 
 def test_a_program_that_never_closes_its_embedded_client_ends_cleanly(configure):

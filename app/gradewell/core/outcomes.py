@@ -34,15 +34,16 @@ class Failure(Model, frozen=True):
     message: str
 
 
-INTERRUPTED = Failure(
+# Not validated, as building the first validator would slow the client's import.
+INTERRUPTED = Failure.model_construct(
     code="interrupted",
     message="The service or its database stopped before this grade was finished. Send the request "
     "again: the replies that were stored are not paid for twice.",
 )
-CHECKS_FAILED = Notice(
+CHECKS_FAILED = Notice.model_construct(
     code="checks_failed", message="A metric failed on one or more items. Retry runs it again."
 )
-OUR_FAULT = Failure(
+OUR_FAULT = Failure.model_construct(
     code="internal_error", message="Gradewell has a fault. Its log has the details."
 )
 

@@ -90,7 +90,7 @@ _GRADED_FIELDS = (
     "context_b",
     "tools",
 )
-_SYSTEM_PROMPT = Notice(
+_SYSTEM_PROMPT = Notice.model_construct(
     code="system_prompt",
     message="system holds a prompt and not a system's name, so it became the first message.",
 )
