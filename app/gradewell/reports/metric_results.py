@@ -1,8 +1,6 @@
 """The metric results of a report's grades as arrays. They are parsed once for all its summaries."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,27 +18,27 @@ class MetricResults:
 
     def __init__(self, texts: Categorical[str | None]) -> None:
         self._text_of_row = texts.codes
-        # With the type, true is not taken for 1.
-        number_of = defaultdict[tuple[Any, ...], int](count().__next__)
-        keys, numbers, ends = [], [], [0]
+        keys, given, ends = [], list[tuple[Any, ...]](), [0]
         for text in texts.values:
             for key, (value, passed, error) in from_json(text or "{}").items():
                 keys.append(key)
+                # With the type, true is not taken for 1.
                 result = (None, None, None, error) if error else (value, type(value), passed, None)
-                numbers.append(number_of[result])
+                given.append(result)
             ends.append(len(keys))
         self._starts, self._sizes = np.array(ends[:-1], int), np.diff(ends)
-        self._keys, self._results = Categorical.of(keys), np.array(numbers, np.int32)
+        results = Categorical.of(given)
+        self._keys, self._results = Categorical.of(keys), results.codes
         self._keys_by_side = Categorical.of(
             [_for_side(key, side) for side in ("a", "b", None) for key in self._keys.values]
         )
 
-        self.values: list[Value | None] = [result[0] for result in number_of]
+        self.values: list[Value | None] = [result[0] for result in results.values]
         """None where the metric failed or was skipped."""
-        self.errors = Categorical.of([result[3] for result in number_of])
+        self.errors = Categorical.of([result[3] for result in results.values])
         self.has_value = np.array([value is not None for value in self.values], bool)
         self.numbers = np.array([None if type(one) is str else one for one in self.values], float)
-        self.passes = np.array([result[2] for result in number_of], float)
+        self.passes = np.array([result[2] for result in results.values], float)
 
     def by_key(self, rows: Integers, sides: Integers) -> Iterator[tuple[str, Integers, Integers]]:
         """Each key, with the places among `rows` that have it, and the numbers of their results.
@@ -54,6 +52,7 @@ class MetricResults:
         places = np.repeat(np.arange(len(rows)), sizes)
         before = np.cumsum(sizes) - sizes
         entries = (self._starts[texts] - before)[places] + np.arange(len(places))
+        # A side's keys follow those of the side before it, with `NO_SIDE` last.
         sided = sides[places].astype(int) * len(self._keys.values) + self._keys.codes[entries]
         for key, own in self._keys_by_side.take(sided).split():
             if key is not None:
